@@ -1,0 +1,1 @@
+"""Item-based collaborative filtering, updated in place."""

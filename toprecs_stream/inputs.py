@@ -1,0 +1,83 @@
+"""What the engine accepts as an id, a time and a rating, and their exact inner forms."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Id: TypeAlias = str | int | np.integer
+Time: TypeAlias = float | str | datetime | np.datetime64
+Column: TypeAlias = Sequence[Any] | NDArray[Any]
+
+MAX_ID_LENGTH = 1024
+MILLISECONDS_FROM = 1e11
+MICROS = 1_000_000
+NO_TIME = int(np.iinfo(np.int64).min)  # also NumPy's NaT
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EARLIEST, _LATEST = -62_135_596_800 * MICROS, 253_402_300_800 * MICROS  # years 1 to 9999
+
+
+def to_id(value: Any) -> str:
+    """An id as text. An integer means its decimal text."""
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        value = str(value)
+    if not isinstance(value, str):
+        raise ValueError(f"an id is text or an integer, not {type(value).__name__} {value!r:.40}")
+    if not 0 < len(value) <= MAX_ID_LENGTH:
+        raise ValueError(f"an id has 1 to {MAX_ID_LENGTH} characters, not {len(value)}")
+    value.encode()  # a lone surrogate could be neither ordered nor published
+    return str(value)
+
+
+def to_micros(value: Any) -> int:
+    """Epoch microseconds of epoch seconds, epoch milliseconds, ISO 8601 text or a datetime."""
+    if isinstance(value, str):
+        try:
+            value = float(value)
+        except ValueError:
+            value = _parse_iso(value)
+    if isinstance(value, datetime):
+        aware = value if value.tzinfo else value.replace(tzinfo=UTC)
+        return (aware - _EPOCH) // timedelta(microseconds=1)
+    if isinstance(value, np.datetime64):
+        return int(value.astype("datetime64[us]").astype(np.int64))
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
+        raise ValueError(f"a timestamp is a number or ISO 8601 text, not {value!r:.40}")
+    number = value.item() if isinstance(value, np.generic) else value
+    micros = number * (1000 if number >= MILLISECONDS_FROM else MICROS)
+    if not _EARLIEST <= micros < _LATEST:
+        raise ValueError(f"timestamp {value!r:.40} is not in epoch seconds or milliseconds")
+    return round(micros)
+
+
+def _parse_iso(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"timestamp {text!r:.40} is neither a number nor ISO 8601") from None
+
+
+def to_micros_many(values: Column) -> NDArray[np.int64]:
+    """`to_micros` of each value. None, NaN and NaT give `NO_TIME`."""
+    array = np.asarray(values)
+    if array.dtype.kind == "M":
+        return array.astype("datetime64[us]").view(np.int64)
+    if array.dtype.kind not in "iuf":
+        return np.array([NO_TIME if v is None or v != v else to_micros(v) for v in values], "i8")
+    missing = np.isnan(array)
+    numbers = np.where(missing, 0, array).astype(np.float64)
+    micros = numbers * np.where(numbers >= MILLISECONDS_FROM, 1000, MICROS)
+    for wrong in array[(micros < _EARLIEST) | (micros >= _LATEST)][:1]:
+        to_micros(wrong.item())  # raises, naming the value
+    return np.where(missing, NO_TIME, np.rint(micros).astype(np.int64))
+
+
+def to_hundredths(rating: Any, scale: tuple[float, float]) -> int:
+    """A rating as a whole number of hundredths, so that sums of ratings never drift."""
+    if isinstance(rating, bool) or not isinstance(rating, int | float | np.integer | np.floating):
+        raise ValueError(f"a rating is a number, not {rating!r:.40}")
+    if not scale[0] <= rating <= scale[1]:
+        raise ValueError(f"rating {rating!s:.40} is off the scale {scale[0]:g} to {scale[1]:g}")
+    return round(float(rating) * 100)

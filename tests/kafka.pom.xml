@@ -1,0 +1,27 @@
+<!-- The jars that tests/broker.py runs. Changing this file makes it fetch them again. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>toprecs</groupId>
+  <artifactId>test-broker</artifactId>
+  <version>1</version>
+  <properties>
+    <kafka.version>4.2.0</kafka.version>
+  </properties>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-tools</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>

@@ -1,0 +1,42 @@
+"""The `toprecs` command."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from .errors import ToprecsError, printable
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they would print local variables, secrets among them
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(version("toprecs-stream"))
+        raise typer.Exit
+
+
+@app.callback()
+def _toprecs(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Exact top-k recommendations from a Kafka stream of ratings."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="toprecs")
+    except ToprecsError as error:
+        sys.exit(f"toprecs: {printable(str(error))}")
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        sys.exit(f"toprecs: {printable(cause)}")

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from .commands.run import run
 from .errors import ToprecsError, printable
 
 app = typer.Typer(
@@ -14,6 +15,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, secrets among them
 )
+
+
+app.command()(run)
 
 
 def _show_version(wanted: bool) -> None:

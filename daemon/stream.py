@@ -115,12 +115,10 @@ class Update(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """What a feed's output turned out to hold: a fingerprint by key, None where it has nothing."""
+    """All that a feed's output turned out to hold: the fingerprint of each key's record."""
 
     feed: str
-    held: dict[str, int | None]
-    #: Whether `held` is all that it holds, instead of a correction for some keys.
-    complete: bool
+    held: dict[str, int]
 
 
 #: The fingerprint of a record that may be anything, and so must be replaced.
@@ -137,7 +135,7 @@ class Sink:
         """Keep bad messages. The loop has already counted and logged them."""
 
     def sync(self) -> Iterable[Finding]:
-        """Check on earlier sends, and report where the output is not what was sent."""
+        """Check on earlier sends. Report what the output holds if that is not what was sent."""
         return ()
 
     @property

@@ -1,5 +1,6 @@
 """Every setting, with its type and default. config.yaml and docs/configuration.md explain them."""
 
+import socket
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -65,6 +66,7 @@ class Sasl:
 class Kafka:
     bootstrap_servers: Annotated[tuple[Name, ...], Meta(min_length=1)] = ("localhost:9092",)
     group_id: Name = "toprecs"
+    replica: Name = field(default_factory=socket.gethostname)
     timeout: Annotated[float, Meta(ge=1, le=300)] = 15
     compression: Literal["gzip", "snappy", "lz4", "zstd"] | None = None
     topics: Topics = Topics()
@@ -72,6 +74,11 @@ class Kafka:
     new_topics: NewTopics = NewTopics()
     tls: Tls = Tls()
     sasl: Sasl = Sasl()
+
+    @property
+    def offsets_group(self) -> str:
+        """Where this replica commits its offsets, for lag tools. It never reads them."""
+        return f"{self.group_id}.{self.replica}"
 
     @property
     def input_topics(self) -> list[str]:

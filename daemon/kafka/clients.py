@@ -1,0 +1,163 @@
+"""kafka-python's clients, set up safely, and its errors in words that name a remedy."""
+
+import logging
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.net.compat import KafkaNetClient
+
+from ..errors import ToprecsError
+from ..settings.schema import Kafka, Tls
+
+
+class KafkaFault(ToprecsError):
+    """A request to Kafka failed. Trying again may help."""
+
+
+class AccessDenied(KafkaFault):
+    """Kafka refused our credentials, or they lack a permission."""
+
+
+class _LastConnectionError(logging.Handler):
+    """kafka-python raises a bare timeout when it cannot connect, and only logs the reason."""
+
+    reason = "no answer"
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.msg == "Connection failed: %s" and isinstance(record.args, tuple):
+            self.reason = str(record.args[0])
+
+
+_last_connection_error = _LastConnectionError()
+logging.getLogger("kafka.net.manager").addHandler(_last_connection_error)
+
+
+@contextmanager
+def attempt(action: str) -> Iterator[None]:
+    """Turn kafka-python's errors into a `KafkaFault` that says what could not be done."""
+    try:
+        yield
+    except errors.SaslAuthenticationFailedError as error:
+        remedy = "check kafka.sasl.mechanism, the username and the password"
+        raise AccessDenied(f"cannot {action}: {error}; {remedy}") from None
+    except errors.AuthorizationError as error:
+        remedy = "grant the permissions that `toprecs check` reports as missing"
+        raise AccessDenied(f"cannot {action}: {type(error).__name__}; {remedy}") from None
+    except (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError):
+        remedy = "raise the topic's max.message.bytes"
+        raise KafkaFault(f"cannot {action}: a record is too large; {remedy}") from None
+    except (errors.KafkaError, OSError) as error:
+        # A refused admin request is quoted whole, ahead of the broker's own words.
+        said = str(error).rpartition("error_message=")[2]
+        raise KafkaFault(f"cannot {action}: {said or type(error).__name__:.300}") from None
+
+
+class Clients:
+    """Makes clients that share one address and one set of credentials."""
+
+    def __init__(self, settings: Kafka) -> None:
+        self._settings = settings
+        self.timeout_ms = round(settings.timeout * 1000)
+        self._common = {
+            "bootstrap_servers": list(settings.bootstrap_servers),
+            "client_id": "toprecs",
+            "request_timeout_ms": self.timeout_ms,
+            "bootstrap_timeout_ms": self.timeout_ms,
+            "reconnect_backoff_max_ms": 1000,
+            **_security(settings),
+        }
+
+    def admin(self) -> Any:
+        return self._connect(KafkaAdminClient)
+
+    def consumer(self, **config: Any) -> Any:
+        defaults = {
+            "allow_auto_create_topics": False,  # or a mistyped name would create an empty topic
+            "auto_offset_reset": "none",  # or lost history would be skipped in silence
+            "enable_auto_commit": False,
+            "isolation_level": "read_committed",
+            "fetch_max_wait_ms": 250,
+            "fetch_max_bytes": 4 << 20,
+            # More than a fetch holds: while part of one waits, the next leaves out its partition.
+            "max_poll_records": 100_000,
+            "metrics_enabled": False,
+        }
+        return self._connect(KafkaConsumer, **defaults | config)
+
+    def producer(self) -> Any:
+        return self._connect(
+            KafkaProducer,
+            allow_auto_create_topics=False,
+            enable_idempotence=True,  # keeps a key's records in order through retries
+            compression_type=self._settings.compression,
+            batch_size=256 << 10,
+            linger_ms=1,
+            max_block_ms=self.timeout_ms,
+            delivery_timeout_ms=self.timeout_ms + 1000,
+            metrics_enabled=False,
+        )
+
+    def _connect(self, kind: Any, **config: Any) -> Any:
+        networks = []
+
+        def network(**options: Any) -> Any:
+            networks.append(KafkaNetClient(**options))
+            return networks[-1]
+
+        action = f"connect to Kafka at {','.join(self._settings.bootstrap_servers)}"
+        with attempt(action):
+            try:
+                return kind(**self._common, **config, kafka_client=network)
+            except BaseException as error:
+                for each in networks:  # a constructor that fails leaves its thread running
+                    each.close()
+                if isinstance(error, errors.KafkaTimeoutError | ValueError):
+                    timed_out = isinstance(error, errors.KafkaTimeoutError)
+                    reason = _last_connection_error.reason if timed_out else error
+                    remedy = "check kafka.bootstrap_servers, kafka.tls and kafka.sasl"
+                    raise KafkaFault(f"cannot {action}: {reason}; {remedy}") from None
+                raise
+
+
+def _security(settings: Kafka) -> dict[str, Any]:
+    tls, sasl = settings.tls, settings.sasl
+    encrypted = bool(tls.enabled or tls.ca_file or tls.cert_file)
+    config: dict[str, Any] = {"security_protocol": "SSL" if encrypted else "PLAINTEXT"}
+    if encrypted:
+        config["ssl_context"] = _tls_context(tls)
+    password = _secret(sasl.password, sasl.password_file)
+    if stated := [part for part in (sasl.mechanism, sasl.username, password) if part]:
+        if len(stated) < 3:
+            raise ToprecsError(
+                "kafka.sasl needs a mechanism, a username and a password "
+                "(from password_file or TOPRECS_KAFKA_SASL_PASSWORD)"
+            )
+        config |= {
+            "security_protocol": "SASL_SSL" if encrypted else "SASL_PLAINTEXT",
+            "sasl_mechanism": sasl.mechanism,
+            "sasl_plain_username": sasl.username,
+            "sasl_plain_password": password,
+        }
+    return config
+
+
+def _tls_context(tls: Tls) -> ssl.SSLContext:
+    reading = f"kafka.tls.ca_file {tls.ca_file}"
+    try:
+        context = ssl.create_default_context(cafile=tls.ca_file)
+        if tls.cert_file:
+            reading = f"kafka.tls.cert_file {tls.cert_file} with its key and key password"
+            # With no password at all, OpenSSL would prompt for one and wait.
+            password = _secret(tls.key_password, tls.key_password_file) or ""
+            context.load_cert_chain(tls.cert_file, tls.key_file, lambda: password)
+    except OSError as error:
+        raise ToprecsError(f"cannot load {reading}: {error}; PEM files are expected") from None
+    return context
+
+
+def _secret(value: str | None, file: Path | None) -> str | None:
+    return file.read_text(encoding="utf-8-sig").rstrip("\r\n") if file else value

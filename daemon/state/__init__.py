@@ -1,0 +1,1 @@
+"""What outlives the process: checkpoints, their folder, and when they are written."""

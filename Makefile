@@ -2,8 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PEERS ?= $(HOME)/.cache/toprecs/peers
 
-.PHONY: demo test kafka lint format constraints
+.PHONY: peers demo test kafka lint format constraints
 
 demo: .venv/installed
 	$(BIN)/toprecs demo $(ARGS)
@@ -22,6 +23,12 @@ lint: .venv/installed-dev
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+
+# The benchmarks' environment. It holds PyTorch, several GB, so checkouts share one: run
+# `$(PEERS)/bin/python -m benchmarks.NAME`, and this again after changing checkout.
+peers:
+	test -x $(PEERS)/bin/pip || $(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --requirement benchmarks/peers.txt --editable .
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

@@ -81,3 +81,16 @@ def to_hundredths(rating: Any, scale: tuple[float, float]) -> int:
     if not scale[0] <= rating <= scale[1]:
         raise ValueError(f"rating {rating!s:.40} is off the scale {scale[0]:g} to {scale[1]:g}")
     return round(float(rating) * 100)
+
+
+def to_hundredths_many(values: Column, scale: tuple[float, float]) -> NDArray[np.float64]:
+    """`to_hundredths` of each value. None and NaN give NaN."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "iuf":
+        return np.array(
+            [np.nan if v is None or v != v else to_hundredths(v, scale) for v in values]
+        )
+    # Compared in the array's own precision, in which the end of a scale such as 0.1 is on it.
+    for wrong in array[(array < scale[0]) | (array > scale[1])][:1]:
+        to_hundredths(wrong.item(), scale)  # raises, naming the value
+    return np.rint(array.astype(np.float64) * 100)

@@ -1,0 +1,67 @@
+"""The decorators that compile the engine's inner loops.
+
+Compiled code here never creates a NumPy array: callers pass in the room that it needs. That lets
+it run without Numba's reference counting, which would cost an atomic operation for every array
+of every bundle at every call.
+"""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.registry import CPUDispatcher
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any  # one element of a structured array, passed by reference
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SOURCES = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("[!_]*/*.py")))
+    + Path(__file__).read_bytes()
+).hexdigest()
+
+
+class _PackageCache(FunctionCache):
+    """Numba checks only a kernel's own file, and would keep running old code from the others."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _SOURCES
+
+
+class _Dispatcher(CPUDispatcher):
+    """Numba would compile a function again for each constant that it is called with."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
+
+
+def _compile(function: Callable[..., Any], **options: bool) -> Any:
+    common = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    return _Dispatcher(function, targetoptions=common | options)
+
+
+def kernel(function: F) -> F:
+    """Called from Python. It releases the GIL, and its machine code is cached on disk."""
+    dispatcher = _compile(function, nogil=True)
+    dispatcher._cache = _PackageCache(function)
+    return dispatcher
+
+
+def routine(function: F) -> F:
+    """Called from compiled code only. A call from Python would crash the interpreter."""
+    return _compile(function, no_cpython_wrapper=True)
+
+
+def inline(function: F) -> F:
+    """A routine that is small enough to be copied into its callers."""
+    return _compile(function, no_cpython_wrapper=True, forceinline=True)
+
+
+def viewer(function: F) -> F:
+    """An inline routine that returns a view, which Numba allows only with reference counting."""
+    return _compile(function, no_cpython_wrapper=True, forceinline=True, _nrt=True)

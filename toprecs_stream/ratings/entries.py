@@ -1,0 +1,115 @@
+"""Each user's events, as a row of entries, and the ways to add and delete them.
+
+Writes only append an entry or flag it as dead, and queue the user. `resolve` does the rest.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiled import Array, Record, inline, kernel, routine, viewer
+from ..storage.rows import ROW, clear, integers, push, record, reserve, view
+
+STATED, PLAIN = 0, 1  # kinds of entry; the named kinds follow
+ANY_ITEM = -1
+
+DEAD = 1  # deleted, expired or superseded; dropped when the user is next resolved
+EFFECTIVE = 2  # the entry that stands as the user's rating of its item
+COUNTED = 4  # effective, and among the user's latest: in the statistics
+BLOCKS = 8  # keeps its item off the user's list
+
+# `value` is in hundredths. `age` counts the user's counted ratings with a strictly later time.
+ENTRY = np.dtype(
+    [
+        ("time", "i8"),
+        ("item", "i4"),
+        ("value", "i4"),
+        ("age", "u2"),
+        ("kind", "u1"),
+        ("flags", "u1"),
+    ]
+)
+ENTRY_BYTES = ENTRY.itemsize
+# `ratings` counts the effective entries; `oldest` is the time of the first.
+USER = record(*ROW, ("oldest", "i8"), ("ratings", "i4"), ("queued", "?"))
+# The row lists every user who holds the item, and may list some twice or who no longer do.
+HOLDERS = record(*ROW, ("entries", "i4"), ("queued", "?"))
+
+
+class Log(NamedTuple):
+    users: Array  # USER
+    holders: Array  # HOLDERS, by item
+    unresolved: Record  # the users that have been written to
+    thinned: Record  # the items that have lost many of their entries, or all
+
+
+@viewer
+def entries_of(user: Record) -> Array:
+    return view(user.address, user.size, ENTRY)
+
+
+@inline
+def enqueue(queue: Record, owner: Record, number: int) -> None:
+    if not owner.queued:
+        owner.queued = True
+        push(queue, number)
+
+
+@kernel
+def append(log: Log, users: Array, entries: Array) -> None:
+    for n in range(len(users)):
+        user, holders = log.users[users[n]], log.holders[entries[n].item]
+        reserve(user, user.size + 1, ENTRY_BYTES)
+        user.size += 1
+        entries_of(user)[user.size - 1] = entries[n]
+        enqueue(log.unresolved, user, users[n])
+        holders.entries += 1
+        push(holders, users[n])
+
+
+@kernel
+def delete(log: Log, users: Array, item: int, until: int) -> None:
+    """Flag these users' entries for the item, or for `ANY_ITEM`, up to and including a time."""
+    for number in users:
+        for entry in entries_of(log.users[number]):
+            if entry.time <= until and (item == ANY_ITEM or item == entry.item):
+                entry.flags |= DEAD
+                enqueue(log.unresolved, log.users[number], number)
+
+
+@routine
+def _holds(user: Record, item: int) -> bool:
+    found = False
+    for entry in entries_of(user):
+        found |= entry.item == item
+    return found
+
+
+@kernel
+def prune_holders(log: Log, items: Array) -> None:
+    """List each holder of these items exactly once. No user may be waiting to be resolved."""
+    for item in items:
+        holders = log.holders[item]
+        listed = integers(holders)
+        kept = 0
+        for number in listed:
+            user = log.users[number]
+            if not user.queued and _holds(user, item):
+                user.queued = True  # borrowed, to notice a second mention
+                listed[kept] = number
+                kept += 1
+        for n in range(kept):
+            log.users[listed[n]].queued = False
+        holders.size, holders.queued = kept, False
+        if kept == 0:
+            clear(holders)
+
+
+@kernel
+def export(users: Array, out: Array) -> None:
+    """Copy out all the entries of these users, one user after another."""
+    at = 0
+    for user in users:
+        for entry in entries_of(user):
+            out[at] = entry
+            at += 1

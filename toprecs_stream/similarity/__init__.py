@@ -1,0 +1,1 @@
+"""The intermediate layer: pair statistics, similarities, neighbour lists, distribution."""

@@ -1,0 +1,113 @@
+"""The owner of the intermediate layer's arrays."""
+
+import numpy as np
+
+from ..compiled import Array, Record, kernel
+from ..ratings.resolve import CHANGE, ROLES
+from ..settings import ModelSettings
+from ..storage.names import NAME
+from ..storage.ranking import RANK
+from ..storage.rows import Queue, Records
+from ..storage.table import TABLE, table_bytes
+from . import heads, pairs, popularity
+from .heads import HEAD, Lists, Room
+from .matrix import MOMENTS
+from .measures import MEASURE, SIMILARITIES
+from .pairs import GROUP, ITEM, NARROW, RATED, Batch, Bench, Statistics
+from .repair import BLOCK, PAIR, Upkeep, repair
+
+
+@kernel
+def _pair_sums(rows: Array, i: int, j: int) -> tuple[int, ...]:
+    return pairs.pair_sums(rows, i, j)
+
+
+class SimilarityIndex:
+    """Pair statistics, similarities, neighbour lists and popularity, for items by number.
+
+    With `whole_lists`, every list is kept in order to its end, and by the similarity *to* its item,
+    which is how Naive-2 reads it.
+    """
+
+    def __init__(self, settings: ModelSettings, whole_lists: bool) -> None:
+        self.items, self.moments = Records(ITEM), Records(MOMENTS)
+        self._pairs, self._rows, self._heads = Records(TABLE), Records(TABLE), Records(HEAD)
+        self._touched, self._stale = Queue(), Queue()
+        self.measure: Record = np.zeros(1, MEASURE)[0]
+        self.measure["kind"] = SIMILARITIES.index(settings.similarity)
+        self.measure["incoming"], self.measure["logs"] = (
+            whole_lists,
+            settings.distribution == "gamma",
+        )
+        self._whole_lists = whole_lists
+        self._block = np.zeros(BLOCK, PAIR)
+        self.version = 0  # counts the repairs
+        self.span = self._room_for = -1
+        self.fit(0, np.zeros(0, NAME))
+
+    def fit(self, span: int, names: Array) -> None:
+        """Make room for item numbers below `span`."""
+        if span == self.span:
+            return
+        self.span, self.names = span, names
+        items, rows = self.items.fit(span), self._rows.fit(span)
+        self.statistics = Statistics(items, self._pairs.fit(span), rows, self._touched.row)
+        self.lists = Lists(rows, self._heads.fit(span))
+        self.moments.fit(span)
+        if span > self._room_for:
+            size = self._room_for = max(16, 1 << span.bit_length())
+            self._bench = Bench(
+                np.zeros(NARROW * size, np.int64),
+                np.zeros(size, bool),
+                np.zeros(size, np.int32),
+                np.zeros(size + 1, np.int32),
+                np.zeros(2 * size + 1, RANK),
+            )
+            self.popular = np.full(2 * size, popularity.NOBODY, np.int32)
+            rated = np.flatnonzero(items["raters"]).astype(np.int32)
+            if len(rated):
+                popularity.replay(self.popular, items, names, rated)
+        # The kernels take the number of items from the length of `pending`.
+        self._bench_now = self._bench._replace(pending=self._bench.pending[:span])
+        self._room = Room(names, self._bench.ranks, np.zeros(heads.LEVELS, np.int32))
+
+    def update(self, changes: Array, users: int) -> None:
+        """Apply changed ratings to the statistics. Similarities lag until `repair`."""
+        size = len(changes)
+        groups = np.zeros(ROLES * users, GROUP)
+        batch = Batch(changes, np.empty(size, CHANGE), groups, np.empty(size, RATED))
+        pairs.update(self.statistics, self.names, self._bench_now, batch)
+
+    def upkeep(self) -> Upkeep:
+        self.version += 1
+        epoch = self.version & 0xFFFF
+        return Upkeep(self.moments.array, self._stale.row, self.measure, self._block, epoch)
+
+    def repair(self) -> Array:
+        """Bring everything up to date with the statistics. Returns the items that had changed."""
+        touched = self._touched.take()
+        if len(touched):
+            repair(self.statistics, self.lists, self.upkeep(), touched, self.span)
+            popularity.replay(self.popular, self.items.array, self.names, touched)
+            self.rebuild_stale_heads()
+        return touched
+
+    def rebuild_stale_heads(self) -> None:
+        if self._stale:
+            stale = self._stale.take()
+            depth = heads.WHOLE if self._whole_lists else heads.FIRST_DEPTH
+            self.deepen(stale, np.full(len(stale), depth, np.int32))
+
+    def deepen(self, owners: Array, depths: Array) -> None:
+        heads.rebuild(self.lists, self._room, owners, depths, self._whole_lists)
+
+    def pair_sums(self, i: int, j: int) -> tuple[int, ...]:
+        """E, A, Bᵢⱼ, Bⱼᵢ, Dᵢⱼ and Dⱼᵢ of Eq. 10, with ratings in hundredths."""
+        return _pair_sums(self._pairs.array, i, j)
+
+    def pairs(self) -> int:
+        return int(self._pairs.array["size"].sum())
+
+    def bytes(self) -> int:
+        tables = table_bytes(self._pairs) + table_bytes(self._rows)
+        return tables + self._heads.bytes(8) + self.items.array.nbytes + self.moments.array.nbytes

@@ -1,0 +1,148 @@
+"""Rows that grow inside a kernel, each in a block of memory of its own.
+
+A row is a record with the fields of `ROW`. Separate blocks mean that no capacity is set in
+advance, and that growth never copies, or briefly doubles, the whole model.
+"""
+
+import ctypes
+import weakref
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from ..compiled import Array, Record, inline, kernel, routine, viewer
+
+ROW = [("address", "i8"), ("capacity", "i4"), ("size", "i4")]
+
+_calloc = types.ExternalFunction("calloc", types.intp(types.intp, types.intp))
+_realloc = types.ExternalFunction("realloc", types.intp(types.intp, types.intp))
+free = types.ExternalFunction("free", types.void(types.intp))
+
+
+def record(*fields: tuple[str, str]) -> np.dtype[np.void]:
+    return np.dtype(list(fields), align=True)
+
+
+@intrinsic
+def _pointer(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
+
+    return types.voidptr(types.intp), generate
+
+
+@viewer
+def view(address: int, length: int, dtype: Any) -> Array:
+    """The array at an address. It is valid until its row next grows or is cleared."""
+    return numba.carray(_pointer(address), np.intp(length), dtype)
+
+
+@inline
+def _checked(address: int) -> int:
+    if address == 0:
+        raise MemoryError("the model does not fit in memory")
+    return address
+
+
+@inline
+def allocate_zeros(size: int) -> int:
+    return _checked(_calloc(size, 1))
+
+
+@routine
+def resize(row: Record, capacity: int, cell_bytes: int) -> None:
+    row.address = _checked(_realloc(row.address, capacity * cell_bytes))
+    row.capacity = capacity
+
+
+@inline
+def reserve(row: Record, size: int, cell_bytes: int) -> None:
+    if size > row.capacity:
+        resize(row, max(size, row.capacity + row.capacity // 4), cell_bytes)
+
+
+@inline
+def clear(row: Record) -> None:
+    free(row.address)
+    row.address = row.capacity = row.size = 0
+
+
+@viewer
+def integers(row: Record) -> Array:
+    return view(row.address, row.size, np.int32)
+
+
+@inline
+def push(row: Record, value: int) -> None:
+    """Append to a row of `integers`."""
+    reserve(row, row.size + 1, 4)
+    row.size += 1
+    integers(row)[row.size - 1] = value
+
+
+@kernel
+def _free_all(addresses: Array) -> None:
+    for address in addresses:
+        free(address)
+
+
+def _release(holder: list[Array]) -> None:
+    _free_all(np.ascontiguousarray(holder[0]["address"]).copy())
+
+
+class Records:
+    """A growable array of records, zero until written. It owns the rows that they point to."""
+
+    def __init__(self, dtype: Any) -> None:
+        self._holder = [np.zeros(0, dtype)]
+        if "address" in (self.array.dtype.names or ()):
+            _release(self._holder)  # compiles it now, and not inside the garbage collector
+            weakref.finalize(self, _release, self._holder).atexit = False
+
+    @property
+    def array(self) -> Array:
+        return self._holder[0]
+
+    def fit(self, length: int) -> Array:
+        old = self._holder[0]
+        if length > len(old):
+            grown = np.zeros(max(length, len(old) + len(old) // 2, 16), old.dtype)
+            grown[: len(old)] = old
+            self._holder[0] = grown
+        return self._holder[0]
+
+    def bytes(self, cell_bytes: Any) -> int:
+        """The memory of the records and of their rows."""
+        return self.array.nbytes + int((self.array["capacity"].astype("i8") * cell_bytes).sum())
+
+
+def read(row: Record, dtype: np.dtype[Any]) -> Array:
+    """A read-only copy of a row, for Python."""
+    size = int(row["size"]) * dtype.itemsize
+    return np.frombuffer(ctypes.string_at(int(row["address"]), size), dtype)
+
+
+class Queue:
+    """Integers that kernels `push` onto `row`, for Python to collect."""
+
+    _INTEGER = np.dtype(np.int32)
+    _NOTHING = np.zeros(0, np.int32)
+
+    def __init__(self) -> None:
+        # With ROW's fields alone, Numba would take every other row for a subtype of this one.
+        self._owner = Records(record(*ROW, ("queue", "?")))
+        self.row: Record = self._owner.fit(1)[0]
+        self._size = self._owner.array["size"]
+
+    def __len__(self) -> int:
+        return self._size.item(0)
+
+    def take(self) -> Array:
+        if not self:
+            return self._NOTHING
+        taken = read(self.row, self._INTEGER).copy()
+        self._size[0] = 0
+        return taken

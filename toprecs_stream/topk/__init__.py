@@ -1,0 +1,1 @@
+"""The application layer: the top-k algorithms. They only read the layers below."""

@@ -1,0 +1,122 @@
+"""The two steps that every algorithm shares (§3.1).
+
+*Probe* finds a candidate's N nearest neighbours in the profile; *explore* turns them into a score
+and keeps the k best. A neighbour is `term << 32 | position`, where the term is the bits of a
+positive 32-bit float, so that plain integer order is "nearest first, then the smaller id". Terms
+are summed in that order, which is why all algorithms agree to the bit.
+"""
+
+import numpy as np
+
+from ..compiled import Array, Record, inline, routine
+from ..ratings.catalogue import category_jaccard
+from ..similarity.heads import level_of
+from ..similarity.matrix import lookup
+from ..storage.ranking import offer
+from ..storage.rows import view
+from .state import RATING, Model, Work, close
+
+AT_ONCE = 16  # similarities fetched in one short loop, so that their cache misses overlap
+
+
+@inline
+def term_of(neighbor: int) -> float:
+    return np.int32(neighbor >> 32).view(np.float32)
+
+
+@inline
+def position_of(neighbor: int) -> int:
+    return neighbor & 0xFFFFFFFF
+
+
+@inline
+def keep(nearest: Array, count: int, term: float, position: int) -> int:
+    """Add a neighbour to the `count` so far, keeping at most `len(nearest)`. Returns how many."""
+    neighbor = np.int64(np.float32(term).view(np.int32)) << 32 | position
+    if term <= 0 or (count == len(nearest) and neighbor < nearest[count - 1]):
+        return count
+    count += count < len(nearest)
+    at = count - 1
+    while at > 0 and nearest[np.uint64(at - 1)] < neighbor:
+        nearest[np.uint64(at)] = nearest[np.uint64(at - 1)]
+        at -= 1
+    nearest[np.uint64(at)] = neighbor
+    return count
+
+
+@inline
+def is_final(nearest: Array, count: int, greatest_unread: float) -> bool:
+    """Whether no term up to `greatest_unread` could displace a neighbour, even by a tie."""
+    return count == len(nearest) and term_of(nearest[count - 1]) > greatest_unread
+
+
+@inline
+def mixed(model: Model, weight: float, similarity: float, x: int, j: int) -> float:
+    """The rating similarity mixed with the Jaccard index of the two items' categories."""
+    listings = model.shelves.listings
+    shared = category_jaccard(model.shelves, listings[x].signature, listings[j].signature)
+    return np.float32((1 - weight) * similarity + weight * shared if x != j else 0.0)
+
+
+@routine
+def probe(model: Model, work: Work, item: int, nearest: Array, count: int) -> int:
+    """Complete a candidate's neighbours from the profile, and return how many it has.
+
+    If it already has some, they came from the lists, and what those have yielded is skipped.
+    """
+    search, resumed = work.search, count > 0
+    fetched = view(work.entries.ctypes.data, AT_ONCE, np.float32)
+    for start in range(0, search.size, AT_ONCE):
+        some = work.profile[start : min(start + AT_ONCE, search.size)]
+        if is_final(nearest, count, some[0].reach):
+            break
+        search.looked_up += len(some)
+        for n, rated in enumerate(some):
+            fetched[n] = lookup(model.rows[rated.item], item)
+        for n, rated in enumerate(some):
+            similarity = fetched[n]
+            if search.category_weight > 0:
+                similarity = mixed(model, search.category_weight, similarity, rated.item, item)
+            if not (resumed and level_of(similarity) > rated.frontier):
+                count = keep(nearest, count, similarity * rated.weight, start + n)
+    return count
+
+
+@inline
+def sum_of_terms(neighbors: Array) -> float:
+    total = 0.0
+    for neighbor in neighbors:
+        total += term_of(neighbor)
+    return total
+
+
+@inline
+def predicted_rating(profile: Array, neighbors: Array) -> float:
+    """Eq. 1, measured from the nearest neighbour's rating so that equal ratings give it exactly."""
+    base, shift = profile[position_of(neighbors[0])].rating, 0.0
+    for neighbor in neighbors:
+        shift += np.float64(term_of(neighbor)) * (profile[position_of(neighbor)].rating - base)
+    return (base + shift / sum_of_terms(neighbors)) / 100
+
+
+@inline
+def score_of(search: Record, profile: Array, neighbors: Array) -> float:
+    if search.scoring == RATING:
+        return predicted_rating(profile, neighbors)
+    return sum_of_terms(neighbors)
+
+
+@inline
+def explore(model: Model, work: Work, item: int, neighbors: Array) -> None:
+    """Offer a candidate to the list. It needs one positive term."""
+    search = work.search
+    if len(neighbors):
+        score = score_of(search, work.profile, neighbors)
+        search.found = offer(model.names, work.best, search.found, search.k, score, item)
+
+
+@routine
+def score_exactly(model: Model, work: Work, item: int) -> None:
+    nearest = work.nearest[: work.search.neighbors]
+    explore(model, work, item, nearest[: probe(model, work, item, nearest, np.int64(0))])
+    close(work, item)

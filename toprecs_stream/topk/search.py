@@ -1,0 +1,162 @@
+"""One list after another: choose the algorithm, fill a short list, and write it out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiled import Array, Record, inline, kernel, routine
+from ..ratings.entries import entries_of
+from ..similarity.matrix import lookup
+from ..similarity.popularity import NOBODY
+from ..storage.names import precedes
+from ..storage.ranking import offer, sort
+from ..storage.rows import record
+from .bound import bounded
+from .explore import mixed, position_of, predicted_rating, probe, sum_of_terms, term_of
+from .naive import naive1, naive2
+from .profile import load, unload
+from .state import APPROXIMATE, AUTO, HYBRID, NAIVE1, NAIVE2, RATING, Model, Work, close, is_open
+from .sweep import sweep
+from .two_phase import two_phase
+
+# The first `similar` of a list's `size` entries were scored; the rest are popular items.
+SUMMARY = record(("fingerprint", "u8"), ("size", "i4"), ("similar", "i4"))
+SCORED = record(("score", "f8"), ("item", "i4"))
+SWEPT_PER_ENTRY = 12  # how many cells the sweep covers in the time that one entry is handed out
+
+
+class Answers(NamedTuple):
+    summaries: Array  # SUMMARY, by list
+    entries: Array  # SCORED, by list and place
+    reasons: Array  # SCORED, by list, place and rank; the item is NOBODY where there are too few
+
+
+@inline
+def _is_dense(model: Model, work: Work) -> bool:
+    search, entries = work.search, 0
+    for rated in work.profile[: search.size]:
+        entries += model.rows[rated.item].size
+    return entries * SWEPT_PER_ENTRY > search.span * (search.size + search.neighbors)
+
+
+@routine
+def _run_algorithm(model: Model, work: Work, threshold: float) -> None:
+    search, algorithm = work.search, work.search.algorithm
+    if algorithm == HYBRID:
+        algorithm = NAIVE2 if search.size > search.switch_over else NAIVE1
+    if algorithm == AUTO and search.scoring != RATING:
+        bounded(model, work)
+    elif algorithm == NAIVE1 or search.category_weight > 0:  # no list is in the mix's order
+        naive1(model, work)
+    elif algorithm == NAIVE2:
+        naive2(model, work)
+    elif algorithm == AUTO and _is_dense(model, work):
+        sweep(model, work)
+    else:
+        two_phase(
+            model, work, -np.inf if algorithm == AUTO else threshold, algorithm != APPROXIMATE
+        )
+
+
+@routine
+def _most_rated(model: Model, work: Work, wanted: int) -> int:
+    """Put the most-rated open items in `best`, by a walk that skips hopeless subtrees."""
+    tree, best, node, count = model.popular, work.best, 1, 0
+    while node:
+        item = np.int64(tree[node])
+        if item != NOBODY:
+            raters = float(model.items[item].raters)
+            if count < wanted or precedes(model.names, raters, item, best[0].key, best[0].item):
+                if node < len(tree) // 2:
+                    node = 2 * node + (tree[2 * node] != item)  # the winner's side first
+                    continue
+                if is_open(model, work, item):
+                    count = offer(model.names, best, count, wanted, raters, item)
+        while node > 1 and tree[node] != tree[node // 2]:  # both sides are done
+            node //= 2
+        node = node ^ 1 if node > 1 else 0
+    return count
+
+
+@routine
+def _explain(model: Model, work: Work, item: int, reasons: Array) -> None:
+    """The rated items that contribute most. All of a candidate's contributions sum to its score."""
+    nearest = work.nearest[: work.search.neighbors]
+    neighbors = nearest[: probe(model, work, item, nearest, np.int64(0))]
+    count, total = 0, sum_of_terms(neighbors)
+    for neighbor in neighbors:
+        rated, amount = work.profile[position_of(neighbor)], np.float64(term_of(neighbor))
+        if work.search.scoring == RATING:
+            amount *= rated.rating / 100 / total
+        count = offer(model.names, work.ranks, count, len(reasons), amount, np.int64(rated.item))
+    sort(model.names, work.ranks, count)
+    for n in range(count):
+        reasons[n].item, reasons[n].score = work.ranks[n].item, work.ranks[n].key
+
+
+ENTRY_SIMILAR, ENTRY_POPULAR, REASON = 1, 2, 3
+
+
+@kernel
+def fold(fingerprint: int, digest: int, role: int) -> int:
+    """Extend a list's fingerprint by one id."""
+    mixture = ((fingerprint ^ digest) + np.uint64(role)) * np.uint64(0x9E3779B97F4A7C15)
+    return mixture ^ (mixture >> np.uint64(32))
+
+
+@inline
+def _write_best(model: Model, work: Work, count: int, entries: Array, scored: bool) -> None:
+    sort(model.names, work.best, count)
+    for n, rank in enumerate(work.best[:count]):
+        entries[n].item, entries[n].score = rank.item, rank.key if scored else 0.0
+        close(work, rank.item)
+
+
+@routine
+def _write_list(model: Model, work: Work, summary: Record, entries: Array, reasons: Array) -> None:
+    search = work.search
+    summary.size = summary.similar = search.found
+    _write_best(model, work, search.found, entries, True)
+    if search.fill and search.found < search.k:
+        count = _most_rated(model, work, search.k - search.found)
+        _write_best(model, work, count, entries[search.found :], False)
+        summary.size += count
+    summary.fingerprint = 0
+    for n, entry in enumerate(entries[: summary.size]):
+        role = ENTRY_SIMILAR if n < summary.similar else ENTRY_POPULAR
+        summary.fingerprint = fold(summary.fingerprint, model.names[entry.item].digest, role)
+        if role == ENTRY_SIMILAR and reasons.shape[1]:
+            _explain(model, work, np.int64(entry.item), reasons[n])
+            for reason in reasons[n]:
+                if reason.item != NOBODY:
+                    digest = model.names[reason.item].digest
+                    summary.fingerprint = fold(summary.fingerprint, digest, np.int64(REASON))
+
+
+@kernel
+def answer(model: Model, work: Work, users: Array, thresholds: Array, answers: Answers) -> int:
+    """Write these users' lists, and return how many. It stops early when heads need deepening."""
+    for n in range(len(users)):
+        load(model, work, entries_of(users[n]))
+        if work.search.size:
+            _run_algorithm(model, work, thresholds[n] if len(thresholds) else 0.0)
+        _write_list(model, work, answers.summaries[n], answers.entries[n], answers.reasons[n])
+        unload(work)
+        if 2 * work.search.shallow > len(work.shallow):
+            return n + 1
+    return len(users)
+
+
+@kernel
+def predict(model: Model, work: Work, user: Record, item: int) -> float:
+    """Eq. 1, or NaN with no neighbour."""
+    load(model, work, entries_of(user))
+    nearest = work.nearest[: work.search.neighbors]
+    count = probe(model, work, item, nearest, np.int64(0))
+    unload(work)
+    return predicted_rating(work.profile, nearest[:count]) if count else np.nan
+
+
+@kernel
+def similarity(model: Model, category_weight: float, x: int, j: int) -> float:
+    return mixed(model, category_weight, lookup(model.rows[x], j), x, j)

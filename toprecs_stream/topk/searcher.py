@@ -1,0 +1,188 @@
+"""The owner of the top-k layer's arrays."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiled import Array, Record
+from ..ratings.catalogue import Catalogue
+from ..ratings.resolve import MAX_AGE
+from ..settings import ModelSettings
+from ..similarity import distribution
+from ..similarity.index import SimilarityIndex
+from ..similarity.popularity import NOBODY
+from ..storage.ranking import RANK
+from . import bound, search, sweep, two_phase
+from .explore import AT_ONCE
+from .profile import decay_by_age
+from .search import SCORED, SUMMARY, Answers
+from .state import ALGORITHMS, CANDIDATE, RATED, SCORINGS, SEARCH, SHALLOW, Model, Work
+
+_ALL = np.zeros(0, bool)
+_NO_THRESHOLDS = np.zeros(0)
+_WISHES = 1024  # heads to deepen at once
+_LISTS_PER_THREAD = 32  # fewer are not worth a thread
+
+
+class Question(NamedTuple):
+    k: int
+    scoring: str
+    fill: bool = True
+    explain: int = 0
+    allowed: Array = _ALL
+
+
+def switch_over(neighbors: int, items: int) -> float:
+    """The profile size above which Naive-2 is expected to beat Naive-1 (§3.2)."""
+    return math.sqrt(neighbors * items / math.log2(neighbors)) if neighbors > 1 else math.inf
+
+
+class Searcher:
+    def __init__(
+        self, settings: ModelSettings, index: SimilarityIndex, catalogue: Catalogue
+    ) -> None:
+        self._settings, self._index, self._catalogue = settings, index, catalogue
+        self._decay = decay_by_age(min(settings.max_ratings_per_user, MAX_AGE + 1))
+        self._works: list[Work] = []  # one for each thread
+        self._retired = (0, 0)
+        self._shape: tuple[int, ...] = ()
+        self._asked: tuple[object, ...] = ()
+        self._fitted = (-1, distribution.Fit(settings.distribution))
+
+    def entries_read(self) -> tuple[int, int]:
+        """Since the start: entries read in order from lists, and similarities read one by one."""
+        listed = sum(int(work.search["listed"]) for work in self._works)
+        looked_up = sum(int(work.search["looked_up"]) for work in self._works)
+        return self._retired[0] + listed, self._retired[1] + looked_up
+
+    def thresholds(self, profile_sizes: Array) -> Array:
+        """The two-phase algorithm's similarity threshold for each size of profile."""
+        from .cost import best_theta  # SciPy is slow to import, and `auto` does without it
+
+        settings, index = self._settings, self._index
+        if self._fitted[0] != index.version:
+            fit = distribution.fit_normalized if settings.normalize_rows else distribution.fit
+            self._fitted = (index.version, fit(index, settings.distribution))
+        sizes = np.minimum(profile_sizes, settings.max_ratings_per_user).tolist()
+        return self._fitted[1].threshold([best_theta(size, settings.neighbors) for size in sizes])
+
+    def _new_work(self, room: int, signatures: int) -> Work:
+        neighbors = min(self._settings.neighbors, room)
+        spare = bound.spare_words(signatures)
+        if self._settings.scoring == "rating" or self._uses_thresholds:
+            spare += max(algorithm.spare_words(room, neighbors) for algorithm in (sweep, two_phase))
+        return Work(
+            search=np.zeros(1, SEARCH)[0],
+            profile=np.zeros(room + 1, RATED),
+            candidates=np.zeros(room, CANDIDATE),
+            seen=np.zeros(room + 1, np.int32),
+            best=np.zeros(2 * room, RANK),
+            ranks=np.zeros(2 * room, RANK),
+            nearest=np.zeros(neighbors, np.int64),
+            entries=np.zeros(room + AT_ONCE, np.int64),
+            shallow=np.zeros(_WISHES, SHALLOW),
+            spare=np.empty(spare, np.int64),
+        )
+
+    @property
+    def _uses_thresholds(self) -> bool:
+        return self._settings.algorithm in ("two_phase", "approximate")
+
+    def _prepare(self, question: Question, threads: int = 1) -> Model:
+        """Fit the work areas to the model, and write the question into them."""
+        index, span = self._index, self._index.span
+        shelves = self._catalogue.shelves(span)
+        shape = (len(index.items.array) + 1, 1 << len(shelves.starts).bit_length())
+        if shape != self._shape:
+            self._retired, self._works, self._shape = self.entries_read(), [], shape
+        asked = (span, question.k, question.scoring, question.fill)
+        if asked != self._asked or len(self._works) < threads:
+            self._asked = asked
+            self._works += [self._new_work(*shape) for _ in range(threads - len(self._works))]
+            for work in self._works:
+                self._write(work.search, question, span)
+        return Model(
+            index.names,
+            index.items.array,
+            *index.lists,
+            index.moments.array,
+            index.popular,
+            shelves,
+            question.allowed,
+            self._decay,
+        )
+
+    def _write(self, record: Record, question: Question, span: int) -> None:
+        settings = self._settings
+        own_switch = switch_over(settings.neighbors, span)
+        fields = {
+            "scoring": SCORINGS.index(question.scoring),
+            "algorithm": ALGORITHMS.index(settings.algorithm),
+            "neighbors": min(settings.neighbors, max(span, 1)),
+            "k": question.k,
+            "span": span,
+            "low": round(settings.scale[0] * 100),
+            "high": round(settings.scale[1] * 100),
+            "switch_over": own_switch if settings.switch_over is None else settings.switch_over,
+            "category_weight": settings.category_weight,
+            "normalize_rows": settings.normalize_rows,
+            "catalogue_only": settings.catalogue_only,
+            "incoming": self._index.measure["incoming"],
+            "fill": question.fill,
+        }
+        for name, value in fields.items():
+            record[name] = value
+
+    def answer(
+        self, users: Array, question: Question, threads: int = 1, thresholds: Array | None = None
+    ) -> Answers:
+        """The lists of these USER records. `thresholds` overrides the cost model's choice."""
+        count, k = len(users), min(question.k, self._index.span)
+        explain = min(question.explain, self._settings.neighbors, self._index.span)
+        answers = Answers(
+            np.zeros(count, SUMMARY),
+            np.empty((count, k), SCORED),
+            np.empty((count, k, explain), SCORED),
+        )
+        answers.entries["item"] = answers.reasons["item"] = NOBODY
+        if k == 0:
+            return answers
+        if thresholds is None:
+            thresholds = (
+                self.thresholds(users["ratings"]) if self._uses_thresholds else _NO_THRESHOLDS
+            )
+        threads = max(1, min(threads, count // _LISTS_PER_THREAD))
+        model = self._prepare(question._replace(k=k), threads)
+
+        def proceed(work: Work, start: int, end: int) -> int:
+            part = Answers(*(array[start:end] for array in answers))
+            return start + search.answer(model, work, users[start:end], thresholds[start:end], part)
+
+        starts = [count * n // threads for n in range(threads)]
+        ends = [*starts[1:], count]
+        while starts != ends:
+            if threads == 1:
+                starts = [proceed(self._works[0], starts[0], ends[0])]
+            else:
+                with ThreadPoolExecutor(threads) as pool:
+                    starts = list(pool.map(proceed, self._works, starts, ends))
+            self._deepen()  # only here, when no search is reading the heads
+        return answers
+
+    def _deepen(self) -> None:
+        for work in self._works:
+            if count := work.search["shallow"]:
+                work.search["shallow"] = 0
+                wishes = work.shallow[:count]
+                self._index.deepen(wishes["item"].copy(), wishes["depth"].copy())
+
+    def predict(self, user: Record, item: int) -> float | None:
+        model = self._prepare(Question(1, "rating"))
+        rating = search.predict(model, self._works[0], user, item)
+        return None if math.isnan(rating) else rating
+
+    def similarity(self, x: int, j: int) -> float:
+        model = self._prepare(Question(1, "sum"))
+        return search.similarity(model, float(self._settings.category_weight), x, j) + 0.0

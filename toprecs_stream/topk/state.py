@@ -1,0 +1,94 @@
+"""What a search reads, what it is asked, and the room that it works in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiled import Array, Record, inline
+from ..ratings.catalogue import Shelves
+from ..storage.rows import record
+
+SCORINGS = ("rating", "sum", "affinity")
+RATING, SUM, AFFINITY = range(3)
+ALGORITHMS = ("auto", "naive1", "naive2", "hybrid", "two_phase", "approximate")
+AUTO, NAIVE1, NAIVE2, HYBRID, TWO_PHASE, APPROXIMATE = range(6)
+
+# One record holds the question and the search's running counts. Ratings are in hundredths.
+SEARCH = record(
+    ("scoring", "i8"),
+    ("algorithm", "i8"),
+    ("neighbors", "i8"),  # the paper's N
+    ("k", "i8"),
+    ("span", "i8"),  # the paper's m: item numbers are below it
+    ("low", "f8"),
+    ("high", "f8"),
+    ("switch_over", "f8"),
+    ("category_weight", "f8"),
+    ("normalize_rows", "?"),
+    ("catalogue_only", "?"),
+    ("incoming", "?"),  # lists are ordered as Naive-2 reads them
+    ("fill", "?"),
+    ("size", "i8"),  # of the profile: the paper's μ
+    ("seen", "i8"),
+    ("found", "i8"),  # how many `best` holds
+    ("shallow", "i8"),
+    ("listed", "i8"),  # entries read in order from lists, since the start
+    ("looked_up", "i8"),  # similarities read one by one
+)
+# A rated item. Its term for candidate j is s(item → j) × weight. `reach` bounds the terms of this
+# item and all that follow it. `at` and `frontier` are the position and level of its next entry.
+RATED = record(
+    ("item", "i4"), ("rating", "i4"), ("weight", "f4"), ("reach", "f4"), ("at", "i4"),
+    ("frontier", "i4"),
+)  # fmt: skip
+# `count` is 0 until the item is in `seen`. `position` is its place in the profile, plus one.
+CANDIDATE = record(("total", "f8"), ("count", "i4"), ("position", "i4"))
+CLOSED = -np.inf  # the total of an item that the user has, or that is already scored
+SHALLOW = record(("item", "i4"), ("depth", "i4"))
+
+
+class Model(NamedTuple):
+    """Read only, so that searches can run side by side."""
+
+    names: Array
+    items: Array
+    rows: Array
+    heads: Array
+    moments: Array
+    popular: Array
+    shelves: Shelves
+    allowed: Array  # a mask by item, or empty to allow all
+    decay: Array  # a rating's weight by age
+
+
+class Work(NamedTuple):
+    search: Record  # SEARCH
+    profile: Array  # RATED
+    candidates: Array  # CANDIDATE, by item; zero between searches
+    seen: Array  # the items whose `candidates` record is in use
+    best: Array  # RANK
+    ranks: Array  # RANK
+    nearest: Array  # one candidate's neighbours; see explore.py
+    entries: Array  # what a scan found
+    shallow: Array  # SHALLOW: heads that were too short
+    spare: Array  # words, laid out by each algorithm for itself
+
+
+@inline
+def close(work: Work, item: int) -> None:
+    candidate = work.candidates[item]
+    work.seen[work.search.seen] = item
+    work.search.seen += candidate.count == 0
+    candidate.total, candidate.count = CLOSED, max(candidate.count, 1)
+
+
+@inline
+def is_open(model: Model, work: Work, item: int) -> bool:
+    """Whether the item may still be put on the list."""
+    listing = model.shelves.listings[item]
+    return (
+        work.candidates[item].total != CLOSED
+        and not listing.unavailable
+        and (listing.named or not work.search.catalogue_only)
+        and (len(model.allowed) == 0 or model.allowed[item])
+    )

@@ -3,14 +3,19 @@
 Compiled code here never creates a NumPy array: callers pass in the room that it needs. That lets
 it run without Numba's reference counting, which would cost an atomic operation for every array
 of every bundle at every call.
+
+The cache is renewed when any file with compiled code changes. So a constant that such code reads
+must be defined in one of those files.
 """
 
 import hashlib
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
@@ -19,9 +24,17 @@ Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any  # one element of a structured array, passed by reference
 F = TypeVar("F", bound=Callable[..., Any])
 
+# Casts, typed as the plain numbers that compiled code takes them for. An index cast to `u64`
+# spares the check for a negative one.
+i64: Callable[[Any], int] = cast(Any, np.int64)
+u64: Callable[[Any], int] = cast(Any, np.uint64)
+f32: Callable[[Any], float] = cast(Any, np.float32)
+f64: Callable[[Any], float] = np.float64
+
+_PACKAGE = Path(__file__).parent
+_COMPILED_CODE = re.compile(rb"^@(kernel|routine|inline|viewer)$", re.MULTILINE)
 _SOURCES = hashlib.sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("[!_]*/*.py")))
-    + Path(__file__).read_bytes()
+    b"".join(filter(_COMPILED_CODE.search, map(Path.read_bytes, sorted(_PACKAGE.rglob("*.py")))))
 ).hexdigest()
 
 
@@ -65,3 +78,14 @@ def inline(function: F) -> F:
 def viewer(function: F) -> F:
     """An inline routine that returns a view, which Numba allows only with reference counting."""
     return _compile(function, no_cpython_wrapper=True, forceinline=True, _nrt=True)
+
+
+@inline
+def bits_of(value: float) -> int:
+    """The bits of a 32-bit float. Those of positive values are ordered as the values are."""
+    return i64(np.float32(value).view(np.int32))
+
+
+@inline
+def float_of(bits: int) -> float:
+    return f32(np.int32(bits).view(np.float32))

@@ -24,8 +24,7 @@ class Engine:
         self.settings = settings
         self.ledger = Ledger(settings)
         self.store, self.catalogue = self.ledger.store, self.ledger.catalogue
-        whole_lists = settings.algorithm in ("naive2", "hybrid")
-        self.index = SimilarityIndex(settings, whole_lists)
+        self.index = SimilarityIndex(settings)
         self.searcher = Searcher(settings, self.index, self.catalogue)
         self.tracking = False
         self._changed: tuple[dict[str, None], set[str], set[str]] = ({}, set(), set())
@@ -47,14 +46,16 @@ class Engine:
         ledger, store, index = self.ledger, self.store, self.index
         ledger.markers.expire(ledger.horizon)
         store.expire(ledger.horizon)
+        store.advance(ledger.now)
         index.fit(store.item_ids.span, store.names.array)
         users = store.unresolved.take()
         for changes, count in store.resolve(users, ledger.horizon):
             index.update(changes, count)
+        trending = store.item_ids.text[index.follow_trends(store.recent.array, store.trending)]
         items = index.repair()
         if self.tracking:  # before any id is released
             self._changed[0].update(dict.fromkeys(store.user_ids.text[users]))
-            self._changed[1].update(store.item_ids.text[items], ledger.relisted)
+            self._changed[1].update(store.item_ids.text[items], ledger.relisted, trending)
             self._changed[2].update(ledger.withdrawn)
         store.release_users(users)
         ledger.release_items()

@@ -41,7 +41,7 @@ class Changes(NamedTuple):
     """What has happened since the changes were last taken."""
 
     users: list[str]  # written to, or left with fewer ratings; some may be gone
-    items: list[str]  # whose ratings or listing changed; some may be gone
+    items: list[str]  # whose ratings, trend or listing changed; some may be gone
     withdrawn: list[str]  # made unavailable, or removed
     moved: bool  # whether the list of any other user may have changed
 

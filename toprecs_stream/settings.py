@@ -29,6 +29,11 @@ class ModelSettings:
     scoring: Scoring = "affinity"
     neighbors: int = 20
     scale: tuple[float, float] = (0, 5)
+    shrinkage: float = 10.0  # how many raters' worth of doubt `blend` and the trend begin with
+    popularity_discount: float = 0.1
+    recency: float = 5.0  # a rating with so many later ones counts half
+    trend: float = 8.0
+    trend_window: float = 7 * 86_400.0  # seconds
     algorithm: Algorithm = "auto"
     distribution: Distribution = "gaussian"
     switch_over: int | None = None  # the largest profile that `hybrid` gives to Naive-1
@@ -46,6 +51,11 @@ class ModelSettings:
         self._one_of("algorithm", Algorithm)
         self._one_of("distribution", Distribution)
         self._between("neighbors", 1, MAX_NEIGHBORS, Integral)
+        self._between("shrinkage", 0, 1e6)
+        self._between("popularity_discount", 0, 1)
+        self._between("recency", 0.01, 1e9)
+        self._between("trend", 0, 1000)
+        self._between("trend_window", 1e-6, 1e11)
         self._between("category_weight", 0, 1)
         self._between("max_ratings_per_user", 1, 2**31 - 1, Integral)
         if self.switch_over is not None:

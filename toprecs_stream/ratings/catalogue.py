@@ -63,7 +63,7 @@ class Catalogue:
         return self._shelve(item, number)
 
     def remove(self, item: str, number: int, until: int) -> bool:
-        """Delete the fields that were set up to a time. Returns whether that can change any list."""
+        """Delete the fields set up to a time. Returns whether that can change any list."""
         kept = {
             name: field for name, field in self.fields.pop(item, {}).items() if field[0] > until
         }

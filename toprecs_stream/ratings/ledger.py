@@ -32,7 +32,7 @@ class Ledger:
     def __init__(self, settings: ModelSettings) -> None:
         self.scale = settings.scale
         self._window = None if settings.window is None else round(settings.window * MICROS)
-        self.store = RatingStore(settings.max_ratings_per_user, self._window is not None)
+        self.store = RatingStore(settings)
         self.markers = Markers(self._window is not None)
         self.catalogue = Catalogue()
         self.now = NO_TIME
@@ -41,7 +41,7 @@ class Ledger:
 
         worth = {PLAIN_EVENT: self.scale[1], **settings.event_ratings}
         self.kinds: list[str | None] = [None, *worth]  # by number, from STATED and PLAIN on
-        self._kind_numbers = {None: PLAIN, **{kind: n for n, kind in enumerate(worth, PLAIN)}}
+        self._kind_numbers = {kind: n for n, kind in enumerate(self.kinds)} | {None: PLAIN}
         self._values = np.array([0, *(to_hundredths(r, self.scale) for r in worth.values())])
         self._flags = np.array(
             [0 if kind in settings.repeatable else BLOCKS for kind in self.kinds]

@@ -12,6 +12,7 @@ from ..storage.names import precedes
 from ..storage.ranking import put, sort
 from ..storage.rows import clear, record
 from .entries import COUNTED, DEAD, EFFECTIVE, STATED, Log, enqueue, entries_of
+from .recent import Recent, tally
 
 STAYS, ENTERS, LEAVES = 0, 1, 2
 ROLES = 3
@@ -60,12 +61,13 @@ def _outranks(entry: Record, later: Record) -> bool:
 
 
 @routine
-def _choose_winners(marks: Array, entries: Array, horizon: int) -> None:
+def _choose_winners(marks: Array, recent: Recent, entries: Array, horizon: int) -> None:
     for n in range(len(entries) - 1, -1, -1):
         entry = entries[n]
         mark = marks[entry.item]
         if entry.flags & COUNTED:
             mark.was, mark.before = True, entry.value
+            tally(recent, entry, -1)
         entry.flags &= ~(COUNTED | EFFECTIVE)
         if entry.flags & DEAD or entry.time < horizon:
             entry.flags |= DEAD
@@ -83,7 +85,7 @@ def _choose_winners(marks: Array, entries: Array, horizon: int) -> None:
 
 
 @routine
-def _count_latest(marks: Array, entries: Array, limit: int) -> int:
+def _count_latest(marks: Array, recent: Recent, entries: Array, limit: int) -> int:
     """Flag the winners, and return their number. Only the latest `limit` are counted."""
     ratings = age = time = 0
     for n in range(len(entries) - 1, -1, -1):
@@ -97,6 +99,7 @@ def _count_latest(marks: Array, entries: Array, limit: int) -> int:
             if ratings < limit:
                 entry.flags |= COUNTED
                 mark.is_, mark.after = True, entry.value
+                tally(recent, entry, 1)
             ratings += 1
     return ratings
 
@@ -146,15 +149,15 @@ def _drop_dead(log: Log, user: Record) -> None:
 
 
 @kernel
-def resolve(log: Log, desk: Desk, users: Array, horizon: int, limit: int) -> int:
+def resolve(log: Log, recent: Recent, desk: Desk, users: Array, horizon: int, limit: int) -> int:
     """Resolve these users, dropping what is older than `horizon`. Returns the changes written."""
     written = 0
     for position in range(len(users)):
         user = log.users[users[position]]
         entries = entries_of(user)
         _put_in_order(desk, entries)
-        _choose_winners(desk.marks, entries, horizon)
-        user.ratings = _count_latest(desk.marks, entries, limit)
+        _choose_winners(desk.marks, recent, entries, horizon)
+        user.ratings = _count_latest(desk.marks, recent, entries, limit)
         written = _report(desk, entries, ROLES * position, written)
         _drop_dead(log, user)
         user.queued = False

@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ..compiled import Array
-from ..inputs import NO_TIME
+from ..inputs import MICROS, NO_TIME
+from ..settings import ModelSettings
 from ..storage.names import NAME, write_names
 from ..storage.ranking import RANK
 from ..storage.rows import Queue, Records, read
 from . import entries
 from .entries import ANY_ITEM, EFFECTIVE, ENTRY, HOLDERS, USER, Log
 from .ids import Ids
+from .recent import PERIODS, RECENT, Recent, retire
 from .resolve import CHANGE, MARK, Desk, resolve
 
 _ENTRIES_AT_ONCE = 8_000_000  # bounds the working memory of a long backlog
@@ -35,13 +37,16 @@ def _number(ids: Ids, add: Callable[[list[str]], Array], names: list[str], codes
 class RatingStore:
     """Owns the entries and the ids. It knows nothing of deletion markers or of statistics."""
 
-    def __init__(self, limit: int, expiring: bool) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self.user_ids, self.item_ids = Ids(), Ids()
         self.users, self.holders, self.names = Records(USER), Records(HOLDERS), Records(NAME)
         self.unresolved, self._thinned = Queue(), Queue()
         self.entries = 0
         self.appended = 0  # of those, the ones not yet resolved
-        self._limit, self._expiring = limit, expiring
+        self._limit, self._expiring = settings.max_ratings_per_user, settings.window is not None
+        self.recent, self.trending = Records(RECENT), Queue()
+        self._period = max(round(settings.trend_window * MICROS / PERIODS), 1)
+        self._first_period = NO_TIME // self._period + 1
         self._marks, self._ranks, self._spare = Records(MARK), Records(RANK), Records(ENTRY)
         self._by_age: list[tuple[int, int]] = []  # a heap of (oldest entry's time, user)
         self._due: dict[int, int] = {}  # the pair in that heap that is current, by user
@@ -54,6 +59,8 @@ class RatingStore:
             self.holders.fit(self.item_ids.span),
         )
         self._log = Log(users, holders, self.unresolved.row, self._thinned.row)
+        recent, since = self.recent.fit(self.item_ids.span), self._first_period * self._period
+        self._recent = Recent(recent, self.trending.row, self._period, since)
 
     def add_users(self, ids: list[str]) -> Array:
         numbers = self.user_ids.add(ids)
@@ -119,6 +126,14 @@ class RatingStore:
         entries.export(rows, out)
         return rows["size"].copy(), out
 
+    def advance(self, now: int) -> None:
+        """Move the trend window up to this time."""
+        first = now // self._period - PERIODS + 1
+        if first > self._first_period:
+            retire(self._recent, self._first_period, min(first - self._first_period, PERIODS))
+            self._first_period = first
+            self._bundle()
+
     def expire(self, horizon: int) -> None:
         """Queue the users who hold an entry from before the horizon."""
         due = []
@@ -130,7 +145,7 @@ class RatingStore:
             entries.delete(self._log, np.array(due, np.int32), ANY_ITEM, horizon - 1)
 
     def resolve(self, users: Array, horizon: int = NO_TIME) -> Iterator[tuple[Array, int]]:
-        """Resolve the users taken from `unresolved`. Yields changes, and how many users' they are."""
+        """Resolve users taken from `unresolved`. Yields changes, and how many users they span."""
         sizes = self.users.array["size"][users]
         ends = sizes.cumsum(dtype=np.int64)
         longest = int(sizes.max(initial=0))
@@ -142,7 +157,7 @@ class RatingStore:
             desk = Desk(
                 self.names.array, self._marks.array, ranks, spare, np.empty(2 * held, CHANGE)
             )
-            written = resolve(self._log, desk, some, horizon, self._limit)
+            written = resolve(self._log, self._recent, desk, some, horizon, self._limit)
             self.entries -= held - int(self.users.array["size"][some].sum())
             if written:
                 yield desk.changes[:written], len(some)

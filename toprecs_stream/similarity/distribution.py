@@ -99,7 +99,7 @@ def fit(index: SimilarityIndex, name: str) -> Fit:
 
 
 def fit_normalized(index: SimilarityIndex, name: str) -> Fit:
-    """The fit after §7.1 has mapped each row onto 0 to 1. Subtracting its mean first cancels out."""
+    """The fit after §7.1 has mapped each row onto 0 to 1. Subtracting its mean cancels out."""
     others, moments = _rated_items(index) - 1, index.moments.array
     moments = moments[(index.lists.rows["size"] > 0) & (moments["greatest"] > moments["least"])]
     if len(moments) == 0:

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, Record, inline, kernel, routine, viewer
+from ..compiled import Array, Record, bits_of, i64, inline, kernel, routine, u64, viewer
 from ..storage import table
 from ..storage.ranking import put, sort
 from ..storage.rows import ROW, clear, push, record, reserve, view
-from .matrix import lookup, values_of
+from .matrix import is_vacant, lookup, values_of
 
 # `top` is the level of the first entry or the sentinel; `depth` is how many entries to keep.
 HEAD = record(
@@ -32,6 +32,7 @@ FIRST_DEPTH, MAX_DEPTH, WHOLE = 64, 2048, 0x7FFFFFFF
 class Lists(NamedTuple):
     rows: Array  # TABLE of similarities
     heads: Array  # HEAD
+    trends: Array  # TREND: an entry's level is that of its similarity times its item's lift
 
 
 class Room(NamedTuple):
@@ -42,14 +43,9 @@ class Room(NamedTuple):
 
 @inline
 def level_of(similarity: float) -> int:
-    """0 unless the similarity is positive. Levels are ordered as their values are."""
-    bits = np.int64(np.float32(similarity).view(np.int32))
+    """0 unless the similarity is positive. A level is the bits of a 32-bit float."""
+    bits = bits_of(similarity)
     return max(bits + (1 << DROPPED_BITS) - 1, 0) >> DROPPED_BITS << DROPPED_BITS
-
-
-@inline
-def value_of(level: int) -> float:
-    return np.int32(level).view(np.float32)
 
 
 @viewer
@@ -59,7 +55,7 @@ def entries_of(head: Record) -> Array:
 
 @inline
 def _close(head: Record) -> None:
-    entries_of(head)[head.size] = np.int64(head.floor) << 32
+    entries_of(head)[head.size] = i64(head.floor) << 32
     head.top = entries_of(head)[0] >> 32
 
 
@@ -78,7 +74,7 @@ def _reorder(head: Record, item: int, old: int, new: int) -> None:
     if old > head.floor:
         at = _position(entries_of(head), old << 32 | item)
     else:
-        at = np.int64(head.size)
+        at = i64(head.size)
         head.size += 1
     entries, entry = entries_of(head), new << 32 | item
     while at > 0 and entries[at - 1] < entry:
@@ -117,10 +113,12 @@ def _build(lists: Lists, room: Room, owner: int, incoming: bool) -> None:
     row, head, ranks = lists.rows[owner], lists.heads[owner], room.ranks
     count = top = 0
     for slot, value in enumerate(values_of(row)):
+        if is_vacant(value):
+            continue
         item = table.key_at(row, slot)
-        if incoming and value > 0:
+        if incoming:
             value = lookup(lists.rows[item], owner)
-        level = level_of(value)
+        level = level_of(value * lists.trends[u64(item)].lift)
         ranks[count].item, ranks[count].tag = item, level
         count += level > 0
         top = max(top, level)
@@ -138,13 +136,14 @@ def _build(lists: Lists, room: Room, owner: int, incoming: bool) -> None:
     kept = 0
     for rank in ranks[:count]:
         if rank.tag > floor:
-            put(ranks[kept], rank.tag * 2.0**32 + rank.item, rank.item, rank.tag)
+            key = (rank.tag >> DROPPED_BITS) * 2.0**32 + rank.item  # 46 bits, so exact
+            put(ranks[kept], key, rank.item, rank.tag)
             kept += 1
     sort(room.names, ranks, kept)
     reserve(head, kept + 1, 8)
     head.size, head.floor, head.moves = kept, floor, 0
     for n in range(kept):
-        entries_of(head)[n] = np.int64(ranks[n].tag) << 32 | ranks[n].item
+        entries_of(head)[n] = i64(ranks[n].tag) << 32 | ranks[n].item
     _close(head)
     if count == 0:
         clear(head)
@@ -161,21 +160,22 @@ def rebuild(lists: Lists, room: Room, owners: Array, depths: Array, incoming: bo
         head = lists.heads[owners[n]]
         if head.floor == STALE or 3 * head.size < 2 * depths[n]:  # not just deepened for another
             head.depth = max(head.depth, depths[n])
-            _build(lists, room, np.int64(owners[n]), incoming)
+            _build(lists, room, i64(owners[n]), incoming)
 
 
 @routine
-def scan(row: Record, high: int, cut: int, out: Array) -> int:
+def scan(row: Record, trends: Array, high: int, cut: int, out: Array) -> int:
     """Beyond a head: write the entries from level `high` down to `cut`, unordered, and a sentinel.
 
     Returns how many entries that is.
     """
     count = below = 0
     for slot, value in enumerate(values_of(row)):
-        level = level_of(value)
-        below = max(below, level if level < cut else 0)
-        if cut <= level <= high:
-            out[count] = level << 32 | table.key_at(row, slot)
-            count += 1
+        if value > 0:
+            item = table.key_at(row, slot)
+            level = level_of(value * trends[u64(item)].lift)
+            below = max(below, level if level < cut else 0)
+            out[count] = level << 32 | item
+            count += cut <= level <= high
     out[count] = below << 32
     return count

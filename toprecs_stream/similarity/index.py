@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..compiled import Array, Record, kernel
+from ..compiled import Array, kernel
 from ..ratings.resolve import CHANGE, ROLES
 from ..settings import ModelSettings
 from ..storage.names import NAME
 from ..storage.ranking import RANK
-from ..storage.rows import Queue, Records
+from ..storage.rows import Queue, Records, new_record
 from ..storage.table import TABLE, table_bytes
 from . import heads, pairs, popularity
 from .heads import HEAD, Lists, Room
@@ -15,6 +15,7 @@ from .matrix import MOMENTS
 from .measures import MEASURE, SIMILARITIES
 from .pairs import GROUP, ITEM, NARROW, RATED, Batch, Bench, Statistics
 from .repair import BLOCK, PAIR, Upkeep, repair
+from .trend import TREND, follow
 
 
 @kernel
@@ -23,23 +24,26 @@ def _pair_sums(rows: Array, i: int, j: int) -> tuple[int, ...]:
 
 
 class SimilarityIndex:
-    """Pair statistics, similarities, neighbour lists and popularity, for items by number.
+    """Pair statistics, similarities, neighbour lists and popularity, for items by number."""
 
-    With `whole_lists`, every list is kept in order to its end, and by the similarity *to* its item,
-    which is how Naive-2 reads it.
-    """
-
-    def __init__(self, settings: ModelSettings, whole_lists: bool) -> None:
-        self.items, self.moments = Records(ITEM), Records(MOMENTS)
+    def __init__(self, settings: ModelSettings) -> None:
+        self.items, self.moments, self._trends = Records(ITEM), Records(MOMENTS), Records(TREND, 1)
         self._pairs, self._rows, self._heads = Records(TABLE), Records(TABLE), Records(HEAD)
         self._touched, self._stale = Queue(), Queue()
-        self.measure: Record = np.zeros(1, MEASURE)[0]
-        self.measure["kind"] = SIMILARITIES.index(settings.similarity)
-        self.measure["incoming"], self.measure["logs"] = (
-            whole_lists,
-            settings.distribution == "gamma",
+        self._whole_lists = settings.algorithm in ("naive2", "hybrid")
+        trend = settings.trend if settings.scoring == "affinity" else 0
+        self.measure = new_record(
+            MEASURE,
+            kind=SIMILARITIES.index(settings.similarity),
+            low=round(settings.scale[0] * 100),
+            high=round(settings.scale[1] * 100),
+            shrinkage=settings.shrinkage,
+            discount=settings.popularity_discount,
+            trend=trend,
+            lifted=settings.algorithm == "auto",
+            incoming=self._whole_lists,
+            logs=settings.distribution == "gamma",
         )
-        self._whole_lists = whole_lists
         self._block = np.zeros(BLOCK, PAIR)
         self.version = 0  # counts the repairs
         self.span = self._room_for = -1
@@ -52,7 +56,7 @@ class SimilarityIndex:
         self.span, self.names = span, names
         items, rows = self.items.fit(span), self._rows.fit(span)
         self.statistics = Statistics(items, self._pairs.fit(span), rows, self._touched.row)
-        self.lists = Lists(rows, self._heads.fit(span))
+        self.lists = Lists(rows, self._heads.fit(span), self._trends.fit(span))
         self.moments.fit(span)
         if span > self._room_for:
             size = self._room_for = max(16, 1 << span.bit_length())
@@ -77,6 +81,13 @@ class SimilarityIndex:
         groups = np.zeros(ROLES * users, GROUP)
         batch = Batch(changes, np.empty(size, CHANGE), groups, np.empty(size, RATED))
         pairs.update(self.statistics, self.names, self._bench_now, batch)
+
+    def follow_trends(self, recent: Array, recounted: Queue) -> Array:
+        """Call between `update` and `repair`. Returns the items whose trend factor changed."""
+        items, touched = np.concatenate([recounted.take(), self._touched.peek()]), self._touched.row
+        return items[
+            : follow(self.lists.trends, self.items.array, recent, self.measure, items, touched)
+        ]
 
     def upkeep(self) -> Upkeep:
         self.version += 1

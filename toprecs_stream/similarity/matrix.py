@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ..compiled import Array, Record, inline, kernel, routine, viewer
+from ..compiled import Array, Record, bits_of, f32, f64, i64, inline, kernel, routine, u64, viewer
 from ..storage import table
 from ..storage.rows import record, view
 
@@ -18,7 +18,7 @@ MOMENTS = record(
     ("total", "i8"), ("squares", "i8"), ("logs", "i8"), ("least", "f4"), ("greatest", "f4")
 )
 ONE = 2.0**40
-VACANT, ZERO = np.float32(0.0), np.float32(-0.0)
+VACANT, ZERO = f32(0.0), f32(-0.0)
 
 
 @viewer
@@ -28,13 +28,13 @@ def values_of(row: Record) -> Array:
 
 @inline
 def is_vacant(value: float) -> bool:
-    return np.float32(value).view(np.int32) == 0
+    return bits_of(value) == 0
 
 
 @inline
 def lookup(row: Record, item: int) -> float:
     slot = table.find(row, item)
-    return values_of(row)[np.uint64(slot)] if slot >= 0 else VACANT
+    return values_of(row)[u64(slot)] if slot >= 0 else VACANT
 
 
 @inline
@@ -55,19 +55,19 @@ def link(rows: Array, i: int, j: int, span: int) -> None:
 @inline
 def write(row: Record, slot: int, moments: Record, logs: bool, value: float) -> None:
     """Replace the value in a linked slot. `VACANT` unlinks it."""
-    old, new = np.float64(values_of(row)[slot]), np.float64(value)
+    old, new = f64(values_of(row)[slot]), f64(value)
     values_of(row)[slot] = value
     row.size -= is_vacant(value)
-    moments.total += np.int64(new * ONE) - np.int64(old * ONE)
-    moments.squares += np.int64(new * new * ONE) - np.int64(old * old * ONE)
+    moments.total += i64(new * ONE) - i64(old * ONE)
+    moments.squares += i64(new * new * ONE) - i64(old * old * ONE)
     if logs:
-        moments.logs += np.int64(math.log1p(new / 2) * ONE) - np.int64(math.log1p(old / 2) * ONE)
+        moments.logs += i64(math.log1p(new / 2) * ONE) - i64(math.log1p(old / 2) * ONE)
     moments.least, moments.greatest = min(moments.least, value), max(moments.greatest, value)
 
 
 @routine
 def tighten(row: Record, moments: Record) -> None:
-    least, greatest = np.float32(np.inf), np.float32(-np.inf)
+    least, greatest = f32(np.inf), f32(-np.inf)
     for value in values_of(row):
         if not is_vacant(value):
             least, greatest = min(least, value), max(greatest, value)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, Record, inline, kernel, routine, viewer
+from ..compiled import Array, Record, i64, inline, kernel, routine, u64, viewer
 from ..ratings.resolve import ENTERS, LEAVES, ROLES, STAYS
 from ..storage import table
 from ..storage.ranking import put, sort
@@ -22,7 +22,8 @@ OWN_SUM, OTHER_SUM = 2, 3  # B
 OWN_SQUARES, OTHER_SQUARES = 4, 5  # D
 NARROW, WIDE = 6, 12  # a cell's width in words
 
-# Over all of an item's raters. The paper's mean C is `total / raters`.
+# Over all of an item's raters. The paper's mean C is `total / raters`. `as_rated` and
+# `as_candidate` are the factors of `blend` that depend on this item alone.
 ITEM = record(
     ("raters", "i8"), ("total", "i8"), ("squares", "i8"), ("as_rated", "f8"),
     ("as_candidate", "f8"), ("touched", "?"),
@@ -81,12 +82,12 @@ def _cell(row: Record, slot: int) -> tuple[int, ...]:
         return w[0], w[1], w[2], w[3], w[4], w[5]
     n = _narrow(row, slot)
     return (
-        np.int64(n[0]),
-        np.int64(n[1]),
-        np.int64(n[2]),
-        np.int64(n[3]),
-        np.int64(n[4]),
-        np.int64(n[5]),
+        i64(n[0]),
+        i64(n[1]),
+        i64(n[2]),
+        i64(n[3]),
+        i64(n[4]),
+        i64(n[5]),
     )
 
 
@@ -103,8 +104,8 @@ def _accumulate(sums: Array, batch: Batch, group: int, value: int, sign: int) ->
     """Add (or, with a sign of −1, remove) the co-ratings of one rating with a group's."""
     own, own_square = sign * value, sign * value * value
     for at in range(batch.groups[group].start, batch.groups[group].end):
-        other = batch.by_group[np.uint64(at)]
-        cell = view(sums.ctypes.data + np.uint64(8 * NARROW * other.item), NARROW, np.int64)
+        other = batch.by_group[u64(at)]
+        cell = view(sums.ctypes.data + u64(8 * NARROW * other.item), NARROW, np.int64)
         cell[CO_RATERS] += sign
         cell[PRODUCT] += own * other.value
         cell[OWN_SUM] += own
@@ -140,7 +141,7 @@ def _gather_row(bench: Bench, batch: Batch, item: int, start: int, end: int) -> 
         for other in range(item + 1, span):
             bits = 0
             for field in range(NARROW):
-                bits |= bench.sums[np.uint64(NARROW * other + field)]
+                bits |= bench.sums[u64(NARROW * other + field)]
             bench.partners[count] = other
             count += bits != 0
         return count
@@ -222,7 +223,7 @@ def update(statistics: Statistics, names: Array, bench: Bench, batch: Batch) -> 
     """
     start = 0
     for rank in bench.ranks[: _arrange(names, bench, batch)]:
-        item, end = np.int64(rank.item), np.int64(bench.ends[rank.item])
+        item, end = i64(rank.item), i64(bench.ends[rank.item])
         bench.ends[item] = 0
         partners = _gather_row(bench, batch, item, start, end)
         if partners:

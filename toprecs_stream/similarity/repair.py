@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from ..compiled import Array, Record, inline, kernel, routine
+from ..compiled import Array, Record, i64, inline, kernel, routine
 from ..storage import table
 from ..storage.rows import record
 from .heads import Lists, level_of, move
@@ -35,12 +33,14 @@ def _replace(
 ) -> None:
     """Store s(i → j), and move j in the list of i, whose order follows `old` and `new`."""
     write(lists.rows[i], slot, upkeep.moments[i], upkeep.measure.logs, value)
-    move(lists.heads, upkeep.stale, upkeep.epoch, i, j, level_of(old), level_of(new))
+    trend = lists.trends[j]
+    levels = level_of(old * trend.listed_lift), level_of(new * trend.lift)
+    move(lists.heads, upkeep.stale, upkeep.epoch, i, j, levels[0], levels[1])
 
 
 @inline
 def store_pair(lists: Lists, upkeep: Upkeep, i: int, pair: Record) -> None:
-    j, old_out = np.int64(pair.item), values_of(lists.rows[i])[pair.slot_out]
+    j, old_out = i64(pair.item), values_of(lists.rows[i])[pair.slot_out]
     mine, theirs = (old_out, pair.out), (pair.old_back, pair.back)
     if upkeep.measure.incoming:
         mine, theirs = theirs, mine
@@ -85,9 +85,10 @@ def repair(statistics: Statistics, lists: Lists, upkeep: Upkeep, touched: Array,
             upkeep.block[count].item, upkeep.block[count].slot_out = j, slot
             count += 1
             if count == BLOCK:
-                _repair_block(statistics, lists, upkeep, np.int64(i), count)
+                _repair_block(statistics, lists, upkeep, i64(i), count)
                 count = 0
-        _repair_block(statistics, lists, upkeep, np.int64(i), count)
+        _repair_block(statistics, lists, upkeep, i64(i), count)
     for i in touched:
         items[i].touched = False
+        lists.trends[i].listed_lift = lists.trends[i].lift
         table.trim(lists.rows[i], span)

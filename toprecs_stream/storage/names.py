@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from ..compiled import Array, Record, inline, kernel, routine
+from ..compiled import Array, Record, inline, kernel, routine, u64
 from .rows import ROW, record, resize, view
 
 # The row holds the id in UTF-8, whose bytes sort as the text does. `prefix` is the first eight.
@@ -33,7 +33,7 @@ def _write(names: Array, items: Array, text: Array, sizes: Array) -> None:
         for at in range(name.size):
             letters[at] = text[start + at]
             if at < 8:
-                name.prefix |= np.uint64(letters[at]) << np.uint64(56 - 8 * at)
+                name.prefix |= u64(letters[at]) << u64(56 - 8 * at)
         start += name.size
 
 

@@ -26,6 +26,10 @@ def record(*fields: tuple[str, str]) -> np.dtype[np.void]:
     return np.dtype(list(fields), align=True)
 
 
+def new_record(dtype: np.dtype[np.void], **fields: Any) -> Record:
+    return np.array([tuple(fields.get(name, 0) for name in dtype.names or ())], dtype)[0]
+
+
 @intrinsic
 def _pointer(typing_context: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -94,9 +98,10 @@ def _release(holder: list[Array]) -> None:
 
 
 class Records:
-    """A growable array of records, zero until written. It owns the rows that they point to."""
+    """A growable array of records, `blank` until written. It owns the rows that they point to."""
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, blank: int = 0) -> None:
+        self._blank = blank
         self._holder = [np.zeros(0, dtype)]
         if "address" in (self.array.dtype.names or ()):
             _release(self._holder)  # compiles it now, and not inside the garbage collector
@@ -110,6 +115,8 @@ class Records:
         old = self._holder[0]
         if length > len(old):
             grown = np.zeros(max(length, len(old) + len(old) // 2, 16), old.dtype)
+            if self._blank:
+                grown[:] = self._blank
             grown[: len(old)] = old
             self._holder[0] = grown
         return self._holder[0]
@@ -140,9 +147,10 @@ class Queue:
     def __len__(self) -> int:
         return self._size.item(0)
 
+    def peek(self) -> Array:
+        return read(self.row, self._INTEGER).copy() if self else self._NOTHING
+
     def take(self) -> Array:
-        if not self:
-            return self._NOTHING
-        taken = read(self.row, self._INTEGER).copy()
+        taken = self.peek()
         self._size[0] = 0
         return taken

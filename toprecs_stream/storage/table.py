@@ -7,7 +7,7 @@ key until the row is next rebuilt.
 
 import numpy as np
 
-from ..compiled import Array, Record, inline, routine, viewer
+from ..compiled import Array, Record, inline, routine, u64, viewer
 from .rows import ROW, Records, allocate_zeros, clear, free, record, view
 
 # `size` counts the cells that are not vacant, and `used` the slots that hold a key.
@@ -24,7 +24,7 @@ def _probe(row: Record, key: int) -> int:
     """The slot of a hashed row that holds the key, or the unused one that would."""
     keys = _keys(row)
     slot = (((key * 0x9E3779B1) & 0xFFFFFFFF) * row.capacity) >> 32
-    while keys[np.uint64(slot)] != key + 1 and keys[np.uint64(slot)] != 0:
+    while keys[u64(slot)] != key + 1 and keys[u64(slot)] != 0:
         slot = slot + 1 if slot + 1 < row.capacity else 0
     return slot
 
@@ -39,7 +39,7 @@ def find(row: Record, key: int) -> int:
 
 @inline
 def key_at(row: Record, slot: int) -> int:
-    return _keys(row)[np.uint64(slot)] - 1 if row.hashed else slot
+    return _keys(row)[u64(slot)] - 1 if row.hashed else slot
 
 
 @inline

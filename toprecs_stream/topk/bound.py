@@ -10,17 +10,14 @@ score, and that tells how far τ must fall.
 
 import numpy as np
 
-from ..compiled import Array, inline, routine, viewer
+from ..compiled import Array, float_of, i64, inline, routine, u64, viewer
 from ..ratings.catalogue import category_jaccard
-from ..similarity.heads import value_of
 from ..storage.names import precedes
 from ..storage.ranking import bar, offer, put, sort
 from ..storage.rows import view
 from .cursor import advance, cut_at, entries_at, item_of, unread
-from .explore import keep, score_exactly, sum_of_terms
-from .state import Model, Work, is_open
-
-SLACK = 1 + 1e-6  # for the rounding of terms to 32 bits
+from .explore import SLACK, keep, score_exactly, sum_of_terms
+from .state import Model, Work, is_open, trend_factor
 
 # These four decide only the speed.
 FIRST_TAU = 0.6  # as a share of the mean first term of the N first lists
@@ -53,24 +50,24 @@ def _score_categories(model: Model, work: Work) -> None:
 
 @routine
 def _read_down(model: Model, work: Work, tau: float) -> tuple[float, float]:
-    """Add every term from τ up to its candidate. Returns the next terms' greatest, and their sum."""
+    """Add every term from τ up to its candidate. Returns the next terms' greatest and sum."""
     search, greatest, total = work.search, 0.0, 0.0
     share, seen = 1 - search.category_weight, search.seen
     for rated in work.profile[: search.size]:
         weight = share * rated.weight
-        if rated.frontier and value_of(rated.frontier) * weight >= tau:
+        if rated.frontier and float_of(rated.frontier) * weight >= tau:
             cut = min(cut_at(tau / weight if tau else 0.0), rated.frontier)
             entries, n = entries_at(unread(model, work, rated, cut)), 0
-            while entries[np.uint64(n)] >> 32 >= cut:
-                entry = entries[np.uint64(n)]
+            while entries[u64(n)] >> 32 >= cut:
+                entry = entries[u64(n)]
                 candidate = work.candidates[item_of(entry)]
-                work.seen[np.uint64(seen)] = item_of(entry)
+                work.seen[u64(seen)] = item_of(entry)
                 seen += candidate.count == 0
                 candidate.count += 1
-                candidate.total += value_of(entry >> 32) * weight
+                candidate.total += float_of(entry >> 32) * weight
                 n += 1
             advance(work, rated, entries, n)
-        following = value_of(rated.frontier) * weight
+        following = float_of(rated.frontier) * weight
         greatest, total = max(greatest, following), total + following
     search.seen = seen
     return greatest, total
@@ -83,38 +80,47 @@ def _contenders(work: Work) -> int:
 
 
 @inline
-def _contender(model: Model, work: Work, n: int) -> tuple[int, float]:
-    """An item, and the sum of its terms so far."""
+def _contender(work: Work, n: int) -> int:
+    return n if work.search.category_weight > 0 else i64(work.seen[u64(n)])
+
+
+@inline
+def _as_score(model: Model, work: Work, item: int, lifted: float) -> float:
+    """Turn a sum of terms from the lists into a score, with the candidate's categories and trend."""
+    score = lifted / model.trends[u64(item)].lift
     if work.search.category_weight > 0:
-        own = _category_scores(work)[model.shelves.listings[n].signature]
-        return n, work.candidates[n].total + own
-    item = np.int64(work.seen[np.uint64(n)])
-    return item, work.candidates[np.uint64(item)].total
+        score += _category_scores(work)[model.shelves.listings[item].signature]
+    return score * trend_factor(model, work, u64(item))
 
 
 @routine
 def score_most_promising(model: Model, work: Work) -> None:
-    """Score the k open candidates with the greatest totals."""
+    """Score the k open candidates that have gathered the most so far."""
     k, count, least = work.search.k, 0, -np.inf
     for n in range(_contenders(work)):
-        item, total = _contender(model, work, n)
+        item = _contender(work, n)
+        total = _as_score(model, work, item, work.candidates[u64(item)].total)
         if total >= least and is_open(model, work, item):
             count = offer(model.names, work.ranks, count, k, total, item)
             least = bar(work.ranks, count, k)
     for rank in work.ranks[:count]:
-        score_exactly(model, work, np.int64(rank.item))
+        score_exactly(model, work, i64(rank.item))
 
 
 @routine
 def shortlist(model: Model, work: Work, tau: float, greatest: float, total: float) -> int:
-    """List in `ranks` the open candidates whose bound reaches the k-th score; return how many."""
+    """List in `ranks` the open candidates whose bound reaches the k-th score; return how many.
+
+    With a `tau` of 0, the candidates' totals are taken to be bounds already.
+    """
     search, count = work.search, 0
-    least = bar(work.best, search.found, search.k)
+    terms, least = min(search.neighbors, search.size), bar(work.best, search.found, search.k)
     for n in range(_contenders(work)):
-        item, bound = _contender(model, work, n)
-        missing = min(search.neighbors, search.size) - work.candidates[np.uint64(item)].count
+        item = _contender(work, n)
+        bound, missing = work.candidates[u64(item)].total, terms - work.candidates[u64(item)].count
         if tau:
-            bound = bound * SLACK + min(missing * (greatest if missing > 0 else tau), total) * SLACK
+            unread_terms = min(missing * greatest, total) if missing > 0 else missing * tau
+            bound = _as_score(model, work, item, bound * SLACK + unread_terms) * SLACK
         if bound >= least and is_open(model, work, item):
             put(work.ranks[count], bound, item, 0)
             count += 1
@@ -130,7 +136,7 @@ def score_shortlist(model: Model, work: Work, count: int) -> None:
             model.names, worst.key, worst.item, rank.key, rank.item
         ):
             break
-        score_exactly(model, work, np.int64(rank.item))
+        score_exactly(model, work, i64(rank.item))
 
 
 @routine
@@ -141,7 +147,7 @@ def bounded(model: Model, work: Work) -> None:
         _score_categories(model, work)
     tau = 1e-300
     for rated in work.profile[:terms]:
-        tau += FIRST_TAU * value_of(rated.frontier) * rated.weight / terms
+        tau += FIRST_TAU * float_of(rated.frontier) * rated.weight / terms
     while True:
         greatest, total = _read_down(model, work, tau)
         if search.found < search.k:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import Array, Record, inline, viewer
+from ..compiled import Array, Record, i64, inline, u64, viewer
 from ..similarity.heads import MAX_DEPTH, level_of, scan
 from ..storage.rows import view
 from .state import Model, Work
@@ -17,13 +17,15 @@ def cut_at(similarity: float) -> int:
 
 @inline
 def item_of(entry: int) -> int:
-    return np.uint64(entry & 0xFFFFFFFF)
+    return u64(entry & 0xFFFFFFFF)
 
 
 @inline
 def _scan_past_head(model: Model, work: Work, rated: Record, cut: int) -> None:
     """Scan the row, and ask for a head that would have been deep enough."""
-    needed = rated.at + scan(model.rows[rated.item], np.int64(rated.frontier), cut, work.entries)
+    needed = rated.at + scan(
+        model.rows[rated.item], model.trends, i64(rated.frontier), cut, work.entries
+    )
     if cut > EVERYTHING and needed <= MAX_DEPTH and work.search.shallow < len(work.shallow):
         wish = work.shallow[work.search.shallow]
         wish.item, wish.depth = rated.item, min(needed + needed // 2, MAX_DEPTH)
@@ -40,7 +42,7 @@ def unread(model: Model, work: Work, rated: Record, cut: int) -> int:
     if cut > head.floor:
         return head.address + 8 * rated.at
     _scan_past_head(model, work, rated, cut)
-    return np.int64(work.entries.ctypes.data)
+    return i64(work.entries.ctypes.data)
 
 
 @viewer

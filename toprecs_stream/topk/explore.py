@@ -8,20 +8,21 @@ are summed in that order, which is why all algorithms agree to the bit.
 
 import numpy as np
 
-from ..compiled import Array, Record, inline, routine
+from ..compiled import Array, Record, bits_of, f32, f64, float_of, inline, routine, u64
 from ..ratings.catalogue import category_jaccard
 from ..similarity.heads import level_of
 from ..similarity.matrix import lookup
 from ..storage.ranking import offer
 from ..storage.rows import view
-from .state import RATING, Model, Work, close
+from .state import RATING, Model, Work, close, trend_factor
 
+SLACK = 1 + 1e-6  # on a bound, for the rounding of terms to 32 bits
 AT_ONCE = 16  # similarities fetched in one short loop, so that their cache misses overlap
 
 
 @inline
 def term_of(neighbor: int) -> float:
-    return np.int32(neighbor >> 32).view(np.float32)
+    return float_of(neighbor >> 32)
 
 
 @inline
@@ -32,15 +33,15 @@ def position_of(neighbor: int) -> int:
 @inline
 def keep(nearest: Array, count: int, term: float, position: int) -> int:
     """Add a neighbour to the `count` so far, keeping at most `len(nearest)`. Returns how many."""
-    neighbor = np.int64(np.float32(term).view(np.int32)) << 32 | position
+    neighbor = bits_of(term) << 32 | position
     if term <= 0 or (count == len(nearest) and neighbor < nearest[count - 1]):
         return count
     count += count < len(nearest)
     at = count - 1
-    while at > 0 and nearest[np.uint64(at - 1)] < neighbor:
-        nearest[np.uint64(at)] = nearest[np.uint64(at - 1)]
+    while at > 0 and nearest[u64(at - 1)] < neighbor:
+        nearest[u64(at)] = nearest[u64(at - 1)]
         at -= 1
-    nearest[np.uint64(at)] = neighbor
+    nearest[u64(at)] = neighbor
     return count
 
 
@@ -55,7 +56,7 @@ def mixed(model: Model, weight: float, similarity: float, x: int, j: int) -> flo
     """The rating similarity mixed with the Jaccard index of the two items' categories."""
     listings = model.shelves.listings
     shared = category_jaccard(model.shelves, listings[x].signature, listings[j].signature)
-    return np.float32((1 - weight) * similarity + weight * shared if x != j else 0.0)
+    return f32((1 - weight) * similarity + weight * shared if x != j else 0.0)
 
 
 @routine
@@ -65,10 +66,11 @@ def probe(model: Model, work: Work, item: int, nearest: Array, count: int) -> in
     If it already has some, they came from the lists, and what those have yielded is skipped.
     """
     search, resumed = work.search, count > 0
+    unlift = SLACK / model.trends[item].lift
     fetched = view(work.entries.ctypes.data, AT_ONCE, np.float32)
     for start in range(0, search.size, AT_ONCE):
         some = work.profile[start : min(start + AT_ONCE, search.size)]
-        if is_final(nearest, count, some[0].reach):
+        if is_final(nearest, count, some[0].reach * unlift):
             break
         search.looked_up += len(some)
         for n, rated in enumerate(some):
@@ -95,7 +97,7 @@ def predicted_rating(profile: Array, neighbors: Array) -> float:
     """Eq. 1, measured from the nearest neighbour's rating so that equal ratings give it exactly."""
     base, shift = profile[position_of(neighbors[0])].rating, 0.0
     for neighbor in neighbors:
-        shift += np.float64(term_of(neighbor)) * (profile[position_of(neighbor)].rating - base)
+        shift += f64(term_of(neighbor)) * (profile[position_of(neighbor)].rating - base)
     return (base + shift / sum_of_terms(neighbors)) / 100
 
 
@@ -111,12 +113,14 @@ def explore(model: Model, work: Work, item: int, neighbors: Array) -> None:
     """Offer a candidate to the list. It needs one positive term."""
     search = work.search
     if len(neighbors):
-        score = score_of(search, work.profile, neighbors)
+        score = score_of(search, work.profile, neighbors) * trend_factor(model, work, item)
         search.found = offer(model.names, work.best, search.found, search.k, score, item)
 
 
 @routine
 def score_exactly(model: Model, work: Work, item: int) -> None:
     nearest = work.nearest[: work.search.neighbors]
-    explore(model, work, item, nearest[: probe(model, work, item, nearest, np.int64(0))])
-    close(work, item)
+    count = probe(model, work, item, nearest, 0)
+    if count:  # or else it stays open, for the popular fill
+        explore(model, work, item, nearest[:count])
+        close(work, item)

@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
-from ..compiled import Array
+from ..compiled import Array, u64
 from ..results import Contribution, Recommendation
 from ..storage.names import digest
 from .search import ENTRY_POPULAR, ENTRY_SIMILAR, REASON, Answers, fold
@@ -60,5 +58,5 @@ def fingerprint(entries: Iterable[Sequence[Any]]) -> int:
         steps = [(item, ENTRY_SIMILAR if reason == "similar" else ENTRY_POPULAR)]
         steps += [(rated, REASON) for rated in (because[0] if because else ())]
         for name, role in steps:
-            value = fold(np.uint64(value), np.uint64(digest(name)), role)
+            value = fold(u64(value), u64(digest(name)), role)
     return value

@@ -1,9 +1,7 @@
 """The paper's baselines (§3.1, §3.2)."""
 
-import numpy as np
-
-from ..compiled import routine
-from ..similarity.heads import entries_of, value_of
+from ..compiled import f32, float_of, routine
+from ..similarity.heads import entries_of
 from ..similarity.matrix import lookup
 from .cursor import item_of
 from .explore import explore, is_final, keep, score_exactly
@@ -23,7 +21,7 @@ def naive2(model: Model, work: Work) -> None:
     """For every candidate, read its own list until N rated items have turned up."""
     search, profile = work.search, work.profile[: work.search.size]
     nearest = work.nearest[: min(search.neighbors, search.size)]
-    heaviest = np.float32(0.0)
+    heaviest = f32(0.0)
     for position, rated in enumerate(profile):
         work.candidates[rated.item].position = position + 1
         heaviest = max(heaviest, rated.weight)
@@ -33,7 +31,7 @@ def naive2(model: Model, work: Work) -> None:
             continue
         count = read = 0
         for entry in entries_of(head)[: head.size]:
-            if is_final(nearest, count, value_of(entry >> 32) * heaviest):
+            if is_final(nearest, count, float_of(entry >> 32) * heaviest):
                 break
             read += 1
             position = work.candidates[item_of(entry)].position - 1

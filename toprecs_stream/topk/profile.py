@@ -1,25 +1,26 @@
 """A user's ratings, weighted for a scoring."""
 
+import math
+
 import numpy as np
 
-from ..compiled import Array, Record, inline, routine
+from ..compiled import Array, Record, f32, float_of, inline, routine
 from ..ratings.entries import BLOCKS, COUNTED
-from ..similarity.heads import value_of
 from ..storage.ranking import put, sort
 from .state import AFFINITY, Model, Work, close
 
-HALF_LIFE = 20
-LEAST_DECAY = 2.0**-60  # keeps the terms of old ratings positive in 32 bits
-
-
-def decay_by_age(ages: int) -> Array:
-    return np.maximum(0.5 ** (np.arange(ages) / HALF_LIFE), LEAST_DECAY)
+INDIFFERENT = 0.25  # the share of the scale up to which a rating speaks for nothing
+HOUR = 3600e6
 
 
 @inline
-def _affinity_weight(model: Model, search: Record, entry: Record) -> float:
-    liking = (entry.value - search.low) / (search.high - search.low) - 0.25
-    return max(liking, 0.0) * model.decay[entry.age]
+def _affinity_weight(search: Record, entry: Record, latest: int) -> float:
+    """How much the user liked the item, faded by the ratings and the hours since."""
+    share = (entry.value - search.low) / (search.high - search.low)
+    liking = max(share - INDIFFERENT, 0.0) * (1 / (1 - INDIFFERENT))
+    hours = (latest - entry.time) * (1 / HOUR)
+    fading = (search.recency + entry.age) * math.sqrt(math.sqrt(1 + hours))
+    return liking * liking * search.recency / fading
 
 
 @inline
@@ -37,25 +38,27 @@ def load(model: Model, work: Work, entries: Array) -> None:
     """
     search = work.search
     search.size = search.found = counted = 0
+    latest = -(1 << 62)
     for n in range(len(entries) - 1, -1, -1):
         entry = entries[n]
         if entry.flags & BLOCKS:
             close(work, entry.item)
         if entry.flags & COUNTED:
+            latest = max(latest, entry.time)
             if search.scoring == AFFINITY:
-                _add(work, entry, _affinity_weight(model, search, entry))
+                _add(work, entry, _affinity_weight(search, entry, latest))
             else:
                 put(work.ranks[counted], 0.0, entry.item, n)
                 counted += 1
     sort(model.names, work.ranks, counted)
     for n in range(counted - 1, -1, -1):
         _add(work, entries[work.ranks[n].tag], 1.0)
-    reach = np.float32(0.0)
+    reach = f32(0.0)
     unordered = search.incoming or search.category_weight > 0  # then a head bounds nothing
     for n in range(search.size - 1, -1, -1):
         rated = work.profile[n]
         rated.at, rated.frontier = 0, model.heads[rated.item].top
-        greatest = np.float32(1.0) if unordered else value_of(rated.frontier)
+        greatest = f32(np.inf) if unordered else float_of(rated.frontier)
         rated.reach = reach = max(reach, greatest * rated.weight)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, Record, inline, kernel, routine
+from ..compiled import Array, Record, f64, i64, inline, kernel, routine, u64
 from ..ratings.entries import entries_of
 from ..similarity.matrix import lookup
 from ..similarity.popularity import NOBODY
@@ -15,7 +15,19 @@ from .bound import bounded
 from .explore import mixed, position_of, predicted_rating, probe, sum_of_terms, term_of
 from .naive import naive1, naive2
 from .profile import load, unload
-from .state import APPROXIMATE, AUTO, HYBRID, NAIVE1, NAIVE2, RATING, Model, Work, close, is_open
+from .state import (
+    APPROXIMATE,
+    AUTO,
+    HYBRID,
+    NAIVE1,
+    NAIVE2,
+    RATING,
+    Model,
+    Work,
+    close,
+    is_open,
+    trend_factor,
+)
 from .sweep import sweep
 from .two_phase import two_phase
 
@@ -63,7 +75,7 @@ def _most_rated(model: Model, work: Work, wanted: int) -> int:
     """Put the most-rated open items in `best`, by a walk that skips hopeless subtrees."""
     tree, best, node, count = model.popular, work.best, 1, 0
     while node:
-        item = np.int64(tree[node])
+        item = i64(tree[node])
         if item != NOBODY:
             raters = float(model.items[item].raters)
             if count < wanted or precedes(model.names, raters, item, best[0].key, best[0].item):
@@ -82,13 +94,14 @@ def _most_rated(model: Model, work: Work, wanted: int) -> int:
 def _explain(model: Model, work: Work, item: int, reasons: Array) -> None:
     """The rated items that contribute most. All of a candidate's contributions sum to its score."""
     nearest = work.nearest[: work.search.neighbors]
-    neighbors = nearest[: probe(model, work, item, nearest, np.int64(0))]
+    neighbors = nearest[: probe(model, work, item, nearest, 0)]
     count, total = 0, sum_of_terms(neighbors)
     for neighbor in neighbors:
-        rated, amount = work.profile[position_of(neighbor)], np.float64(term_of(neighbor))
+        rated, amount = work.profile[position_of(neighbor)], f64(term_of(neighbor))
         if work.search.scoring == RATING:
             amount *= rated.rating / 100 / total
-        count = offer(model.names, work.ranks, count, len(reasons), amount, np.int64(rated.item))
+        amount *= trend_factor(model, work, item)
+        count = offer(model.names, work.ranks, count, len(reasons), amount, i64(rated.item))
     sort(model.names, work.ranks, count)
     for n in range(count):
         reasons[n].item, reasons[n].score = work.ranks[n].item, work.ranks[n].key
@@ -100,8 +113,8 @@ ENTRY_SIMILAR, ENTRY_POPULAR, REASON = 1, 2, 3
 @kernel
 def fold(fingerprint: int, digest: int, role: int) -> int:
     """Extend a list's fingerprint by one id."""
-    mixture = ((fingerprint ^ digest) + np.uint64(role)) * np.uint64(0x9E3779B97F4A7C15)
-    return mixture ^ (mixture >> np.uint64(32))
+    mixture = ((fingerprint ^ digest) + u64(role)) * u64(0x9E3779B97F4A7C15)
+    return mixture ^ (mixture >> u64(32))
 
 
 @inline
@@ -126,11 +139,11 @@ def _write_list(model: Model, work: Work, summary: Record, entries: Array, reaso
         role = ENTRY_SIMILAR if n < summary.similar else ENTRY_POPULAR
         summary.fingerprint = fold(summary.fingerprint, model.names[entry.item].digest, role)
         if role == ENTRY_SIMILAR and reasons.shape[1]:
-            _explain(model, work, np.int64(entry.item), reasons[n])
+            _explain(model, work, i64(entry.item), reasons[n])
             for reason in reasons[n]:
                 if reason.item != NOBODY:
                     digest = model.names[reason.item].digest
-                    summary.fingerprint = fold(summary.fingerprint, digest, np.int64(REASON))
+                    summary.fingerprint = fold(summary.fingerprint, digest, REASON)
 
 
 @kernel
@@ -152,7 +165,7 @@ def predict(model: Model, work: Work, user: Record, item: int) -> float:
     """Eq. 1, or NaN with no neighbour."""
     load(model, work, entries_of(user))
     nearest = work.nearest[: work.search.neighbors]
-    count = probe(model, work, item, nearest, np.int64(0))
+    count = probe(model, work, item, nearest, 0)
     unload(work)
     return predicted_rating(work.profile, nearest[:count]) if count else np.nan
 

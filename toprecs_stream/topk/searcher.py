@@ -8,7 +8,6 @@ import numpy as np
 
 from ..compiled import Array, Record
 from ..ratings.catalogue import Catalogue
-from ..ratings.resolve import MAX_AGE
 from ..settings import ModelSettings
 from ..similarity import distribution
 from ..similarity.index import SimilarityIndex
@@ -16,7 +15,6 @@ from ..similarity.popularity import NOBODY
 from ..storage.ranking import RANK
 from . import bound, search, sweep, two_phase
 from .explore import AT_ONCE
-from .profile import decay_by_age
 from .search import SCORED, SUMMARY, Answers
 from .state import ALGORITHMS, CANDIDATE, RATED, SCORINGS, SEARCH, SHALLOW, Model, Work
 
@@ -44,7 +42,6 @@ class Searcher:
         self, settings: ModelSettings, index: SimilarityIndex, catalogue: Catalogue
     ) -> None:
         self._settings, self._index, self._catalogue = settings, index, catalogue
-        self._decay = decay_by_age(min(settings.max_ratings_per_user, MAX_AGE + 1))
         self._works: list[Work] = []  # one for each thread
         self._retired = (0, 0)
         self._shape: tuple[int, ...] = ()
@@ -111,7 +108,6 @@ class Searcher:
             index.popular,
             shelves,
             question.allowed,
-            self._decay,
         )
 
     def _write(self, record: Record, question: Question, span: int) -> None:
@@ -123,8 +119,9 @@ class Searcher:
             "neighbors": min(settings.neighbors, max(span, 1)),
             "k": question.k,
             "span": span,
-            "low": round(settings.scale[0] * 100),
-            "high": round(settings.scale[1] * 100),
+            "low": self._index.measure["low"],
+            "high": self._index.measure["high"],
+            "recency": settings.recency,
             "switch_over": own_switch if settings.switch_over is None else settings.switch_over,
             "category_weight": settings.category_weight,
             "normalize_rows": settings.normalize_rows,

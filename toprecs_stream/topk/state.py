@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, Record, inline
+from ..compiled import Array, Record, f32, inline
 from ..ratings.catalogue import Shelves
 from ..storage.rows import record
 
@@ -22,6 +22,7 @@ SEARCH = record(
     ("span", "i8"),  # the paper's m: item numbers are below it
     ("low", "f8"),
     ("high", "f8"),
+    ("recency", "f8"),
     ("switch_over", "f8"),
     ("category_weight", "f8"),
     ("normalize_rows", "?"),
@@ -54,11 +55,11 @@ class Model(NamedTuple):
     items: Array
     rows: Array
     heads: Array
+    trends: Array
     moments: Array
     popular: Array
     shelves: Shelves
     allowed: Array  # a mask by item, or empty to allow all
-    decay: Array  # a rating's weight by age
 
 
 class Work(NamedTuple):
@@ -72,6 +73,11 @@ class Work(NamedTuple):
     entries: Array  # what a scan found
     shallow: Array  # SHALLOW: heads that were too short
     spare: Array  # words, laid out by each algorithm for itself
+
+
+@inline
+def trend_factor(model: Model, work: Work, item: int) -> float:
+    return model.trends[item].factor if work.search.scoring == AFFINITY else f32(1.0)
 
 
 @inline

@@ -10,7 +10,7 @@ most 0.
 
 import numpy as np
 
-from ..compiled import Array, Record, inline, routine, viewer
+from ..compiled import Array, Record, bits_of, f32, float_of, i64, inline, routine, u64, viewer
 from ..similarity.matrix import values_of
 from ..storage import table
 from ..storage.rows import view
@@ -28,7 +28,7 @@ def spare_words(span: int, neighbors: int) -> int:
 
 @viewer
 def _plane(spare: Array, start: int, length: int) -> Array:
-    return view(np.int64(spare.ctypes.data) + 4 * start, length, np.int32)
+    return view(i64(spare.ctypes.data) + 4 * start, length, np.int32)
 
 
 @inline
@@ -40,8 +40,8 @@ def _spread(row: Record, out: Array) -> int:
         out[item] = 0
     for slot, value in enumerate(values_of(row)):
         if value > 0:
-            out[table.key_at(row, slot)] = np.float32(value).view(np.int32)
-    return np.int64(out.ctypes.data)
+            out[table.key_at(row, slot)] = bits_of(value)
+    return i64(out.ctypes.data)
 
 
 @inline
@@ -92,7 +92,7 @@ def _find_greatest(model: Model, work: Work, greatest: Array, depth: int, free: 
                 for j in range(width):
                     target[j] = source[j]
                 for j in range(width, TILE):
-                    target[np.uint64(j)] = 0
+                    target[u64(j)] = 0
             for rank in range(0, min(depth, first + STRIDE), STRIDE):
                 _sift(passing, greatest[start * depth + rank * TILE :])
 
@@ -102,8 +102,8 @@ def _add_row(row: Array, rating: float, nth: Array, ties: Array, weighted: Array
     for j in range(len(row)):
         tied = (row[j] == nth[j]) & (ties[j] > 0)
         ties[j] -= tied
-        bits = np.int32(row[j] if (row[j] > nth[j]) | tied else 0)
-        weighted[j] += bits.view(np.float32) * rating
+        bits = row[j] if (row[j] > nth[j]) | tied else 0
+        weighted[j] += float_of(bits) * rating
 
 
 @routine
@@ -129,12 +129,12 @@ def sweep(model: Model, work: Work) -> None:
             values = greatest[start * depth + rank * TILE :]
             for j in range(width):
                 own_ties[j] += values[j] == last[j]
-                own_total[j] += np.int32(values[j]).view(np.float32)
+                own_total[j] += float_of(values[j])
     highest = search.low
     for position in range(search.size - 1, -1, -1):
         rated = work.profile[position]
         row = _spread(model.rows[rated.item], _plane(work.spare, free + 4 * span, span))
-        rating = np.float32(rated.rating - search.low)
+        rating = f32(rated.rating - search.low)
         _add_row(view(row, span, np.int32), rating, nth, ties, weighted)
         highest = max(highest, rated.rating)
 

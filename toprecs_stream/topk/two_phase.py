@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ..compiled import Array, inline, routine, viewer
-from ..similarity.heads import value_of
+from ..compiled import Array, f32, float_of, i64, inline, routine, viewer
 from ..similarity.matrix import lookup
 from .cursor import advance, cut_at, entries_at, item_of, unread
 from .explore import explore, is_final, keep, probe
@@ -31,22 +30,22 @@ def _own_threshold(model: Model, work: Work, item: int, threshold: float) -> flo
 @routine
 def _first_phase(model: Model, work: Work, threshold: float) -> float:
     """Hand each entry above the threshold to its candidate. Returns the greatest unread term."""
-    search, greatest_unread = work.search, np.float32(0.0)
+    search, greatest_unread = work.search, f32(0.0)
     for position, rated in enumerate(work.profile[: search.size]):
         cut = cut_at(_own_threshold(model, work, rated.item, threshold))
         if rated.frontier >= cut:
             entries, row, n = entries_at(unread(model, work, rated, cut)), model.rows[rated.item], 0
             while entries[n] >> 32 >= cut:
-                item = np.int64(item_of(entries[n]))
+                item = i64(item_of(entries[n]))
                 candidate, term = work.candidates[item], lookup(row, item) * rated.weight
                 if candidate.total != CLOSED and term > 0:
                     work.seen[search.seen] = item
                     search.seen += candidate.count == 0
                     nearest = _nearest_of(work.spare, search.neighbors, item)
-                    candidate.count = keep(nearest, np.int64(candidate.count), term, position)
+                    candidate.count = keep(nearest, i64(candidate.count), term, position)
                 n += 1
             advance(work, rated, entries, n)
-        greatest_unread = max(greatest_unread, value_of(rated.frontier) * rated.weight)
+        greatest_unread = max(greatest_unread, float_of(rated.frontier) * rated.weight)
     return greatest_unread
 
 
@@ -57,10 +56,10 @@ def two_phase(model: Model, work: Work, threshold: float, exact: bool) -> None:
     greatest_unread = _first_phase(model, work, threshold)
     second_phase = exact and greatest_unread > 0
     for n in range(search.span if second_phase else search.seen):
-        item = n if second_phase else np.int64(work.seen[n])
+        item = n if second_phase else i64(work.seen[n])
         if is_open(model, work, item):
             nearest = _nearest_of(work.spare, search.neighbors, item)
-            count = np.int64(work.candidates[item].count)
+            count = i64(work.candidates[item].count)
             # N survivors prove nothing by themselves: lists differ in threshold and in weight.
             if second_phase and not is_final(nearest, count, greatest_unread):
                 count = probe(model, work, item, nearest, count)

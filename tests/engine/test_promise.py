@@ -1,0 +1,150 @@
+"""Whatever the order and the batching, the model is the one computed from scratch."""
+
+import itertools
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from toprecs_stream import Recommender
+
+from .reference import Reference
+from .streams import CATEGORIES, ITEMS, USERS, apply, build, large_stream, small_streams
+
+EXACT = ["auto", "naive1", "naive2", "hybrid", "two_phase"]
+SIMILARITIES = ["pearson", "cosine", "jaccard", "blend"]
+SCORINGS = ["rating", "sum", "affinity"]
+THOROUGH = settings(max_examples=4 * settings().max_examples)
+
+any_settings = st.fixed_dictionaries(
+    {
+        "similarity": st.sampled_from(SIMILARITIES),
+        "scoring": st.sampled_from(SCORINGS),
+        "neighbors": st.sampled_from([1, 2, 3, 20]),
+        "algorithm": st.sampled_from(EXACT),
+        "distribution": st.sampled_from(["gaussian", "uniform", "gamma"]),
+    },
+    optional={
+        "normalize_rows": st.just(True),
+        "category_weight": st.sampled_from([0.3, 1]),
+        "trend_window": st.sampled_from([3.5, 7]),
+        "window": st.integers(3, 10),
+        "max_ratings_per_user": st.integers(2, 5),
+        "repeatable": st.sampled_from([("view",), ("plain", "view", "purchase")]),
+        "catalogue_only": st.booleans(),
+    },
+)
+
+
+def stream_in(events, chosen, batches):
+    """Feed the events in batches of the given sizes, with lists read in between."""
+    model, sizes, done = Recommender(**chosen), itertools.cycle(batches), 0
+    while done < len(events):
+        batch = events[done : (done := done + next(sizes))]
+        apply(model, batch).recommend_many([event[1] for event in batch[:20]], 5)
+    return model
+
+
+def check_statistics(model, reference, pairs):
+    number = model._engine.store.item_ids.number
+    for a, b in pairs:
+        assert model._engine.index.pair_sums(number[a], number[b]) == reference.sums(a, b)
+        expected = reference.similarities[reference.column[a], reference.column[b]]
+        assert model.similarity(a, b) == pytest.approx(expected, rel=1e-6, abs=1e-7)
+    rated = reference.raters > 0
+    values = reference.by_ratings[rated][:, rated][~np.eye(rated.sum(), dtype=bool)]
+    fit = model.distribution()
+    assert fit.count == len(values)
+    if len(values):
+        expected = [values.mean(), values.var(), values.min(), values.max()]
+        assert [fit.mean, fit.variance, fit.least, fit.greatest] == pytest.approx(
+            expected, abs=1e-6
+        )
+
+
+@THOROUGH
+@given(small_streams(), any_settings, st.lists(st.integers(1, 9), min_size=1), st.integers(1, 9))
+def test_any_mix_of_events_gives_the_model_from_scratch(events, chosen, batches, k):
+    model, reference = stream_in(events, chosen, batches), Reference(events, **chosen)
+    assert sorted(model.users()) == reference.users
+    assert sorted(model.items()) == reference.items
+    check_statistics(model, reference, itertools.permutations(reference.items, 2))
+    for user in USERS:
+        held = {rating.item: rating[1:3] for rating in model.ratings(user)}
+        assert held == reference.held.get(user, {})
+        reference.check_user(model.recommend(user, k), user, k)
+        predicted = reference.scores(reference.counted.get(user, {}), "rating")
+        for item in ITEMS:
+            assert model.predict(user, item) == pytest.approx(predicted.get(item), abs=1e-5)
+    for item in reference.items:
+        reference.check(model.similar_items(item, k), {item: (5, 0)}, {item}, k, scoring="sum")
+        categories = tuple(reference.field(item, "categories", ()))
+        raters = reference.raters[reference.column[item]]
+        available = not reference.field(item, "unavailable")
+        assert model.item(item) == (
+            item,
+            reference.field(item, "title"),
+            categories,
+            available,
+            raters,
+        )
+
+
+@THOROUGH
+@given(small_streams(), any_settings, st.sampled_from(EXACT), st.integers(0, 45))
+def test_order_batching_algorithm_and_restarts_change_no_bit(events, chosen, other, cut):
+    expected = list(stream_in(events, chosen, [1]).recommend_many(USERS, 6, explain=2))
+    random.Random(cut).shuffle(events)
+    chosen["algorithm"] = other
+    assert list(build(events, **chosen).recommend_many(USERS, 6, explain=2)) == expected
+    restarted = Recommender.restore(build(events[:cut], **chosen).snapshot(), **chosen)
+    replayed = apply(restarted, events[cut // 2 :])
+    assert list(replayed.recommend_many(USERS, 6, explain=2)) == expected
+
+
+some_items = st.none() | st.lists(st.sampled_from([*ITEMS, "unknown"]))
+
+
+@THOROUGH
+@given(
+    small_streams(), any_settings, st.none() | st.sampled_from(CATEGORIES), some_items, some_items
+)
+def test_a_filtered_list_is_the_top_k_of_what_passes(events, chosen, category, allow, exclude):
+    model, reference = build(events, **chosen), Reference(events, **chosen)
+    filters = {"category": category, "allow": allow, "exclude": exclude}
+
+    def passes(item):
+        in_category = category is None or category in reference.field(item, "categories", ())
+        return in_category and (allow is None or item in allow) and item not in (exclude or ())
+
+    for user in USERS:
+        reference.check_user(model.recommend(user, 3, **filters), user, 3, passes)
+    basket = {item: (5, 0) for item in ITEMS[:3] if item in reference.column}
+    reference.check(model.recommend_basket(ITEMS[:3], 3, **filters), basket, basket, 3, passes)
+
+
+SHAPES = {"dense": (120, 300, 6000), "sparse": (700, 900, 4000, 0.6)}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("scoring", SCORINGS)
+@pytest.mark.parametrize("similarity", SIMILARITIES)
+def test_a_long_stream_gives_the_model_from_scratch_by_every_algorithm(similarity, scoring, shape):
+    """Large enough for hashed and direct rows, for heads that overflow, and for pruning."""
+    events = large_stream(1, *SHAPES[shape])
+    chosen = {"similarity": similarity, "scoring": scoring, "neighbors": 7, "trend_window": 280}
+    reference, picker = Reference(events, **chosen), random.Random(2)
+    busiest = sorted(reference.users, key=lambda user: -len(reference.held[user]))
+    users = busiest[:5] + picker.sample(busiest, 35)
+    model = stream_in(events, chosen, [1, 1, 2, 1, 1, 40, 1, 1, 3, 400])
+    check_statistics(model, reference, [picker.sample(reference.items, 2) for _ in range(300)])
+    expected = list(model.recommend_many(users))
+    for user, got in zip(users, expected, strict=True):
+        reference.check_user(got, user, 10)
+    for algorithm in EXACT:
+        other = build(events[:-100], algorithm=algorithm, **chosen)
+        for event in events[-100:]:
+            apply(other, [event]).settle()
+        assert list(other.recommend_many(users)) == expected, algorithm

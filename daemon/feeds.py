@@ -159,6 +159,26 @@ class UserFeed(Feed):
         return entries
 
 
+class NamedFeed(UserFeed):
+    """Each user's recommendations among the items that pass one of `lists.named`."""
+
+    def __init__(self, model: Recommender, settings: Settings, name: str) -> None:
+        super().__init__(model, settings)
+        self.name = name
+        self._filter = settings.lists.named[name]
+
+    def _compute(self, keys: list[str]) -> Lists:
+        return self._model.recommend_many(
+            keys,
+            self._filter.k or self._options.k,
+            explain=self._options.explain,
+            category=self._filter.category,
+            allow=self._filter.allow,
+            exclude=self._filter.exclude,
+            threads=self._threads,
+        )
+
+
 class ItemFeed(Feed):
     """Each item's most similar items."""
 
@@ -182,4 +202,6 @@ class ItemFeed(Feed):
 
 
 def feeds_of(model: Recommender, settings: Settings) -> list[Feed]:
-    return [kind(model, settings) for kind in (UserFeed, ItemFeed) if kind.name in settings.feeds]
+    kinds = [kind for kind in (UserFeed, ItemFeed) if kind.name in settings.feeds]
+    feeds: list[Feed] = [kind(model, settings) for kind in kinds]
+    return feeds + [NamedFeed(model, settings, name) for name in settings.lists.named]

@@ -13,6 +13,7 @@ from ..messages import FIELDS
 from ..stream import RECOMMENDATIONS, SIMILAR_ITEMS
 
 Count = Annotated[int, Meta(ge=1)]
+ListLength = Annotated[int, Meta(ge=1, le=1000)]
 Port = Annotated[int, Meta(ge=0, le=65535)]
 Name = Annotated[str, Meta(min_length=1)]
 Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
@@ -91,10 +92,22 @@ class Ratings:
 
 
 @dataclass(frozen=True)
+class NamedList:
+    """A filtered list, published beside the main one on a topic of its own."""
+
+    topic: Topic | None = None
+    k: ListLength | None = None
+    category: Name | None = None
+    allow: tuple[Name, ...] | None = None
+    exclude: tuple[Name, ...] | None = None
+
+
+@dataclass(frozen=True)
 class Lists:
-    k: Annotated[int, Meta(ge=1, le=1000)] = 10
+    k: ListLength = 10
     explain: Annotated[int, Meta(ge=0, le=20)] = 0
     min_history: Count = 1
+    named: dict[Topic, NamedList] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -123,6 +136,15 @@ class Metrics:
 
 
 @dataclass(frozen=True)
+class Api:
+    host: Name = "127.0.0.1"
+    port: Port | None = 8108
+    allowed_hosts: tuple[Name, ...] = ()
+    token: Name | None = field(default=None, repr=False)
+    token_file: Path | None = None
+
+
+@dataclass(frozen=True)
 class Log:
     level: Literal["debug", "info", "warning", "error"] = "info"
     format: Literal["auto", "text", "json"] = "auto"
@@ -133,16 +155,19 @@ class Settings:
     kafka: Kafka = field(default_factory=Kafka)
     model: ModelSettings = field(default_factory=ModelSettings)
     ratings: Ratings = field(default_factory=Ratings)
-    lists: Lists = Lists()
+    lists: Lists = field(default_factory=Lists)
     refresh: Refresh = Refresh()
     state: State = State()
     limits: Limits = Limits()
     metrics: Metrics = Metrics()
+    api: Api = Api()
     log: Log = Log()
     #: The names of the settings that were stated, and not left to their defaults.
     given: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
+        for name in self.lists.named.keys() & {RECOMMENDATIONS, SIMILAR_ITEMS}:
+            raise ValueError(f"lists.named: {name} is the name of a built-in feed; choose another")
         topics = [*self.kafka.input_topics, *self.feeds.values(), self.kafka.topics.dead_letters]
         for topic in topics:
             if topics.count(topic) > 1:
@@ -157,7 +182,10 @@ class Settings:
     def feeds(self) -> dict[str, str]:
         """The topic of each feed of lists that is switched on."""
         topics = asdict(self.kafka.topics)
-        return {feed: topics[feed] for feed in (RECOMMENDATIONS, SIMILAR_ITEMS) if topics[feed]}
+        feeds = {feed: topics[feed] for feed in (RECOMMENDATIONS, SIMILAR_ITEMS) if topics[feed]}
+        for name, named in self.lists.named.items():
+            feeds[name] = named.topic or f"{topics[RECOMMENDATIONS]}-{name}"
+        return feeds
 
     @property
     def model_arguments(self) -> dict[str, Any]:
@@ -178,7 +206,7 @@ RENAMED = {
         for name in ("scale", "events", "repeatable", "window", "max_ratings_per_user")
     },
 }
-SECRETS = {"kafka.sasl.password", "kafka.tls.key_password"}
+SECRETS = {"api.token", "kafka.sasl.password", "kafka.tls.key_password"}
 DURATIONS = {
     "kafka.timeout",
     "kafka.new_topics.compaction_lag",

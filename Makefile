@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PEERS ?= $(HOME)/.cache/toprecs/peers
 
-.PHONY: peers demo test kafka lint format constraints
+.PHONY: bench peers demo test kafka lint format constraints
 
 demo: .venv/installed
 	$(BIN)/toprecs demo $(ARGS)
@@ -29,6 +29,9 @@ format: .venv/installed-dev
 peers:
 	test -x $(PEERS)/bin/pip || $(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/python -m pip install --quiet --requirement benchmarks/peers.txt --editable .
+
+bench: peers
+	$(PEERS)/bin/python -m benchmarks.speed $(ARGS)
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

@@ -8,7 +8,7 @@ import hashlib
 import pickle
 import sys
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from statistics import mean, median

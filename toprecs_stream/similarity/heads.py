@@ -26,13 +26,13 @@ HEAD = record(
 DROPPED_BITS = 17
 LEVELS = 2048  # how many levels below the top a head tells apart when it is built
 STALE = 0x7FFFFFFF  # the floor of a head that waits to be rebuilt
-FIRST_DEPTH, MAX_DEPTH, WHOLE = 64, 2048, 0x7FFFFFFF
+FIRST_DEPTH, MAX_DEPTH, WHOLE = 96, 1024, 0x7FFFFFFF
 
 
 class Lists(NamedTuple):
     rows: Array  # TABLE of similarities
     heads: Array  # HEAD
-    trends: Array  # TREND: an entry's level is that of its similarity times its item's lift
+    lifts: Array  # an entry's level is that of its similarity times its item's lift
 
 
 class Room(NamedTuple):
@@ -105,7 +105,11 @@ def move(
         head.floor = STALE
         push(stale, owner)
     else:
+        size = head.size
         _reorder(head, item, old, new)
+        if head.floor and 3 * head.size < head.depth <= 3 * size:  # it has drained
+            head.floor = STALE
+            push(stale, owner)
 
 
 @routine
@@ -118,7 +122,7 @@ def _build(lists: Lists, room: Room, owner: int, incoming: bool) -> None:
         item = table.key_at(row, slot)
         if incoming:
             value = lookup(lists.rows[item], owner)
-        level = level_of(value * lists.trends[u64(item)].lift)
+        level = level_of(value * lists.lifts[u64(item)])
         ranks[count].item, ranks[count].tag = item, level
         count += level > 0
         top = max(top, level)
@@ -159,12 +163,12 @@ def rebuild(lists: Lists, room: Room, owners: Array, depths: Array, incoming: bo
     for n in range(len(owners)):
         head = lists.heads[owners[n]]
         if head.floor == STALE or 3 * head.size < 2 * depths[n]:  # not just deepened for another
-            head.depth = max(head.depth, depths[n])
+            head.depth = max(head.depth, depths[n], lists.rows[owners[n]].size // 128)
             _build(lists, room, i64(owners[n]), incoming)
 
 
 @routine
-def scan(row: Record, trends: Array, high: int, cut: int, out: Array) -> int:
+def scan(row: Record, lifts: Array, high: int, cut: int, out: Array) -> int:
     """Beyond a head: write the entries from level `high` down to `cut`, unordered, and a sentinel.
 
     Returns how many entries that is.
@@ -173,7 +177,7 @@ def scan(row: Record, trends: Array, high: int, cut: int, out: Array) -> int:
     for slot, value in enumerate(values_of(row)):
         if value > 0:
             item = table.key_at(row, slot)
-            level = level_of(value * trends[u64(item)].lift)
+            level = level_of(value * lifts[u64(item)])
             below = max(below, level if level < cut else 0)
             out[count] = level << 32 | item
             count += cut <= level <= high

@@ -11,10 +11,10 @@ from ..storage.rows import Queue, Records, new_record
 from ..storage.table import TABLE, table_bytes
 from . import heads, pairs, popularity
 from .heads import HEAD, Lists, Room
-from .matrix import MOMENTS
+from .matrix import MOMENTS, link
 from .measures import MEASURE, SIMILARITIES
 from .pairs import GROUP, ITEM, NARROW, RATED, Batch, Bench, Statistics
-from .repair import BLOCK, PAIR, Upkeep, repair
+from .repair import BLOCK, FIELDS, Upkeep, repair
 from .trend import TREND, follow
 
 
@@ -27,9 +27,10 @@ class SimilarityIndex:
     """Pair statistics, similarities, neighbour lists and popularity, for items by number."""
 
     def __init__(self, settings: ModelSettings) -> None:
-        self.items, self.moments, self._trends = Records(ITEM), Records(MOMENTS), Records(TREND, 1)
+        self.items, self.moments, self.trends = Records(ITEM), Records(MOMENTS), Records(TREND, 1)
+        self._lifts, self._arrivals = Records(np.float32, 1), Records(np.int32)
         self._pairs, self._rows, self._heads = Records(TABLE), Records(TABLE), Records(HEAD)
-        self._touched, self._stale = Queue(), Queue()
+        self._touched, self._stale, self._fresh = Queue(), Queue(), Queue()
         self._whole_lists = settings.algorithm in ("naive2", "hybrid")
         trend = settings.trend if settings.scoring == "affinity" else 0
         self.measure = new_record(
@@ -44,7 +45,7 @@ class SimilarityIndex:
             incoming=self._whole_lists,
             logs=settings.distribution == "gamma",
         )
-        self._block = np.zeros(BLOCK, PAIR)
+        self._block = np.zeros(FIELDS * BLOCK), np.zeros(2 * BLOCK, np.int64)
         self.version = 0  # counts the repairs
         self.span = self._room_for = -1
         self.fit(0, np.zeros(0, NAME))
@@ -55,8 +56,15 @@ class SimilarityIndex:
             return
         self.span, self.names = span, names
         items, rows = self.items.fit(span), self._rows.fit(span)
-        self.statistics = Statistics(items, self._pairs.fit(span), rows, self._touched.row)
-        self.lists = Lists(rows, self._heads.fit(span), self._trends.fit(span))
+        self.statistics = Statistics(
+            items,
+            self._pairs.fit(span),
+            self._fresh.row,
+            self._arrivals.fit(span),
+            self._touched.row,
+        )
+        self.lists = Lists(rows, self._heads.fit(span), self._lifts.fit(span))
+        self.trends.fit(span)
         self.moments.fit(span)
         if span > self._room_for:
             size = self._room_for = max(16, 1 << span.bit_length())
@@ -81,18 +89,26 @@ class SimilarityIndex:
         groups = np.zeros(ROLES * users, GROUP)
         batch = Batch(changes, np.empty(size, CHANGE), groups, np.empty(size, RATED))
         pairs.update(self.statistics, self.names, self._bench_now, batch)
+        if self._fresh:
+            link(self.lists.rows, self._fresh.take(), self._arrivals.array, self.span)
 
     def follow_trends(self, recent: Array, recounted: Queue) -> Array:
         """Call between `update` and `repair`. Returns the items whose trend factor changed."""
-        items, touched = np.concatenate([recounted.take(), self._touched.peek()]), self._touched.row
-        return items[
-            : follow(self.lists.trends, self.items.array, recent, self.measure, items, touched)
-        ]
+        items, trends = np.concatenate([recounted.take(), self._touched.peek()]), self.trends.array
+        moved = follow(self.statistics, trends, self.lists.lifts, recent, self.measure, items)
+        return items[:moved]
 
     def upkeep(self) -> Upkeep:
         self.version += 1
         epoch = self.version & 0xFFFF
-        return Upkeep(self.moments.array, self._stale.row, self.measure, self._block, epoch)
+        return Upkeep(
+            self.moments.array,
+            self.trends.array,
+            self._stale.row,
+            self.measure,
+            *self._block,
+            epoch,
+        )
 
     def repair(self) -> Array:
         """Bring everything up to date with the statistics. Returns the items that had changed."""

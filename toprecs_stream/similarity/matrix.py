@@ -18,6 +18,7 @@ MOMENTS = record(
     ("total", "i8"), ("squares", "i8"), ("logs", "i8"), ("least", "f4"), ("greatest", "f4")
 )
 ONE = 2.0**40
+AHEAD = 16  # how many steps early a row's memory is asked for
 VACANT, ZERO = f32(0.0), f32(-0.0)
 
 
@@ -45,24 +46,50 @@ def _link_one(row: Record, item: int, span: int) -> None:
         row.size += 1
 
 
-@inline
-def link(rows: Array, i: int, j: int, span: int) -> None:
-    """Make room for a new pair, in both directions."""
-    _link_one(rows[i], j, span)
-    _link_one(rows[j], i, span)
+@kernel
+def link(rows: Array, fresh: Array, arrivals: Array, span: int) -> None:
+    """Make room for new pairs, in both directions.
+
+    `fresh` lists each pair's larger item, in runs that end with the complement of the smaller.
+    `arrivals` counts the new pairs of each item, and is left zero.
+    """
+    start = 0
+    for end, value in enumerate(fresh):
+        item = max(value, ~value)
+        if arrivals[item]:
+            table.make_room(rows[item], i64(arrivals[item]), span, 1)
+            arrivals[item] = 0
+        if value < 0:
+            for n in range(start, end):
+                table.expect(rows[fresh[min(n + AHEAD, end - 1)]], item)
+                _link_one(rows[item], fresh[n], span)
+                _link_one(rows[fresh[n]], item, span)
+            start = end + 1
 
 
 @inline
-def write(row: Record, slot: int, moments: Record, logs: bool, value: float) -> None:
-    """Replace the value in a linked slot. `VACANT` unlinks it."""
-    old, new = f64(values_of(row)[slot]), f64(value)
-    values_of(row)[slot] = value
-    row.size -= is_vacant(value)
-    moments.total += i64(new * ONE) - i64(old * ONE)
-    moments.squares += i64(new * new * ONE) - i64(old * old * ONE)
+def _fixed(value: float) -> int:
+    """A value within ±2048 in units of 1 / ONE, plus a constant: the bits of a shifted float."""
+    return i64(np.float64(value + 6144.0).view(np.int64))
+
+
+@inline
+def write(row: Record, slot: int, moments: Record, logs: bool, value: float) -> float:
+    """Replace the value in a linked slot, and return the old one. `VACANT` unlinks it."""
+    values = values_of(row)
+    replaced, values[u64(slot)] = values[u64(slot)], value
+    old, new = f64(replaced), f64(value)
+    if is_vacant(value):
+        row.size -= 1
+    moments.total += _fixed(new) - _fixed(old)
+    moments.squares += _fixed(new * new) - _fixed(old * old)
     if logs:
-        moments.logs += i64(math.log1p(new / 2) * ONE) - i64(math.log1p(old / 2) * ONE)
-    moments.least, moments.greatest = min(moments.least, value), max(moments.greatest, value)
+        moments.logs += _fixed(math.log1p(new / 2)) - _fixed(math.log1p(old / 2))
+    if value < moments.least:
+        moments.least = value
+    if value > moments.greatest:
+        moments.greatest = value
+    return replaced
 
 
 @routine

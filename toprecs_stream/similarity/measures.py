@@ -1,8 +1,11 @@
 """The similarities, as pure functions of the exact statistics."""
 
 import math
+from typing import Any, NamedTuple
 
-from ..compiled import Record, f32, i64, inline, u64
+import numpy as np
+
+from ..compiled import Record, f32, f64, i64, inline, u64
 from ..storage.rows import record
 
 SIMILARITIES = ("pearson", "cosine", "jaccard", "blend")
@@ -21,41 +24,69 @@ MEASURE = record(
 )
 
 
+class Side(NamedTuple):
+    """An ITEM in floats. Its raters and their total are whole, and well within 53 bits."""
+
+    raters: float
+    total: float
+    squares: float
+    as_rated: float
+    as_candidate: float
+
+
+class Blending(NamedTuple):
+    shrinkage: float
+    low: float
+
+
+Sums = tuple[Any, ...]  # E, A, Bᵢⱼ, Bⱼᵢ, Dᵢⱼ, Dⱼᵢ
+
+
 @inline
-def _centred(product: int, co_raters: int, sum_i: int, sum_j: int, i: Record, j: Record) -> float:
+def side_of(item: Record) -> Side:
+    return Side(
+        f64(item.raters), f64(item.total), f64(item.squares), item.as_rated, item.as_candidate
+    )
+
+
+@inline
+def _whole(value: float) -> int:
+    return u64(i64(value))
+
+
+@inline
+def _centred(
+    product: Any, co_raters: Any, sum_i: Any, sum_j: Any, i: Side, j: Side, exact: bool
+) -> float:
     """nᵢnⱼ Σ (rᵢ − Cᵢ)(rⱼ − Cⱼ) over the co-raters: an integer, and 0 exactly when it should be."""
     terms = (  # grouped so that exchanging i and j changes no bit
-        float(product) * (i.raters * j.raters),
-        float(sum_i) * j.total * i.raters,
-        float(sum_j) * i.total * j.raters,
-        co_raters * (float(i.total) * j.total),
+        product * (i.raters * j.raters),
+        co_raters * (i.total * j.total),
+        sum_i * j.total * i.raters,
+        sum_j * i.total * j.raters,
     )
-    rounded = (terms[0] + terms[3]) - (terms[1] + terms[2])
-    size = (abs(terms[0]) + abs(terms[3])) + (abs(terms[1]) + abs(terms[2]))
-    if size < 2.0**53 or abs(rounded) > min(size * 1e-6, 2.0**62):
-        return rounded
+    rounded = (terms[0] + terms[1]) - (terms[2] + terms[3])
+    size = (abs(terms[0]) + abs(terms[1])) + (abs(terms[2]) + abs(terms[3]))
+    sure = (size < 2.0**53) | (abs(rounded) > size * 1e-6) | (abs(rounded) > 2.0**62)
+    if sure or not exact:
+        return rounded if sure else np.nan
     # The terms nearly cancel, and may need 128 bits. Their sum fits in 64, so it comes out right
     # from arithmetic that wraps around.
-    return float(
-        i64(
-            u64(product) * u64(i.raters) * u64(j.raters)
-            - u64(sum_i) * u64(j.total) * u64(i.raters)
-            - u64(sum_j) * u64(i.total) * u64(j.raters)
-            + u64(co_raters) * u64(i.total) * u64(j.total)
-        )
-    )
+    added = _whole(product) * _whole(i.raters) * _whole(j.raters)
+    added += _whole(co_raters) * _whole(i.total) * _whole(j.total)
+    taken = _whole(sum_i) * _whole(j.total) * _whole(i.raters)
+    taken += _whole(sum_j) * _whole(i.total) * _whole(j.raters)
+    return f64(i64(added - taken))
 
 
 @inline
-def pearson(sums: tuple[int, ...], i: Record, j: Record) -> float:
+def pearson(sums: Sums, i: Side, j: Side, exact: bool) -> float:
     """Eq. 11, multiplied through by the numbers of raters so that it stays in integers."""
     co_raters, product, sum_i, sum_j, squares_i, squares_j = sums  # E, A, B, B, D, D
-    covariance = _centred(product, co_raters, sum_i, sum_j, i, j)
-    if covariance == 0:
-        return 0.0
-    spread = _centred(squares_i, co_raters, sum_i, sum_i, i, i)
-    spread *= _centred(squares_j, co_raters, sum_j, sum_j, j, j)
-    return min(max(covariance / math.sqrt(spread), -1.0), 1.0)
+    covariance = _centred(product, co_raters, sum_i, sum_j, i, j, exact)
+    spread = _centred(squares_i, co_raters, sum_i, sum_i, i, i, exact)
+    spread *= _centred(squares_j, co_raters, sum_j, sum_j, j, j, exact)
+    return 0.0 if covariance == 0 else covariance / math.sqrt(spread)
 
 
 @inline
@@ -67,17 +98,18 @@ def prepare(measure: Record, item: Record) -> None:
 
 
 @inline
-def _jaccard(co_raters: int, i: Record, j: Record) -> float:
+def _jaccard(co_raters: Any, i: Side, j: Side) -> float:
     return co_raters / (i.raters + j.raters - co_raters)
 
 
 @inline
-def _blend(measure: Record, sums: tuple[int, ...], i: Record, j: Record) -> tuple[float, float]:
+def _blend(blending: Blending, sums: Sums, i: Side, j: Side, exact: bool) -> tuple[float, float]:
     """The share of one item's raters who liked the other, weighted by agreement and overlap."""
     co_raters = sums[0]
-    agreement = (1 + pearson(sums, i, j) * (co_raters / (co_raters + measure.shrinkage))) / 2
+    trust = co_raters / (co_raters + blending.shrinkage)
+    agreement = (1 + f32(pearson(sums, i, j, exact)) * trust) / 2
     both = agreement * (_jaccard(co_raters, i, j) + LEAST_OVERLAP) * (1 / (1 + LEAST_OVERLAP))
-    liked_i, liked_j = sums[2] - co_raters * measure.low, sums[3] - co_raters * measure.low
+    liked_i, liked_j = sums[2] - co_raters * blending.low, sums[3] - co_raters * blending.low
     return (
         both * liked_j * (i.as_rated * j.as_candidate),
         both * liked_i * (j.as_rated * i.as_candidate),
@@ -85,18 +117,21 @@ def _blend(measure: Record, sums: tuple[int, ...], i: Record, j: Record) -> tupl
 
 
 @inline
-def similarity(measure: Record, sums: tuple[int, ...], i: Record, j: Record) -> tuple[float, float]:
+def similarity(
+    kind: int, blending: Blending, sums: Sums, i: Side, j: Side, exact: bool
+) -> tuple[float, float]:
     """s(i → j) and s(j → i) of a co-rated pair.
 
     They are rounded to 32 bits, so that values which are equal on paper, such as the many Pearson
-    values of ±1, are equal here.
+    values of ±1, are equal here. Without `exact`, the sums may be floats, and the answer is NaN in
+    the rare case that needs them as integers.
     """
-    if measure.kind == BLEND:
-        out, back = _blend(measure, sums, i, j)
-    elif measure.kind == PEARSON:
-        out = back = pearson(sums, i, j)
-    elif measure.kind == COSINE:
-        out = back = sums[1] / math.sqrt(float(i.squares) * float(j.squares)) if sums[1] else 0.0
+    if kind == BLEND:
+        out, back = _blend(blending, sums, i, j, exact)
+    elif kind == PEARSON:
+        out = back = pearson(sums, i, j, exact)
+    elif kind == COSINE:
+        out = back = 0.0 if sums[1] == 0 else sums[1] / math.sqrt(i.squares * j.squares)
     else:
         out = back = _jaccard(sums[0], i, j)
     return f32(out), f32(back)

@@ -13,7 +13,7 @@ from ..ratings.resolve import ENTERS, LEAVES, ROLES, STAYS
 from ..storage import table
 from ..storage.ranking import put, sort
 from ..storage.rows import push, record, view
-from .matrix import link
+from .matrix import AHEAD
 
 # A cell. "Own" is the item that owns the row. All sums are over the pair's co-raters.
 CO_RATERS = 0  # E
@@ -35,7 +35,8 @@ GROUP = record(("start", "i4"), ("end", "i4"))
 class Statistics(NamedTuple):
     items: Array  # ITEM
     pairs: Array  # TABLE of cells, keyed by `_key`
-    similarities: Array  # TABLE, where a new pair is linked
+    fresh: Record  # the new pairs, for `matrix.link`
+    arrivals: Array  # how many of those each item has
     touched: Record  # the items whose ratings have changed since the last repair
 
 
@@ -92,6 +93,11 @@ def _cell(row: Record, slot: int) -> tuple[int, ...]:
 
 
 @inline
+def expect_pair(pairs: Array, i: int, j: int) -> None:
+    table.expect(pairs[min(i, j)], _key(min(i, j), max(i, j)))
+
+
+@inline
 def pair_sums(pairs: Array, i: int, j: int) -> tuple[int, ...]:
     """The cell of two different items, with i as "own"."""
     row = pairs[min(i, j)]
@@ -104,14 +110,14 @@ def _accumulate(sums: Array, batch: Batch, group: int, value: int, sign: int) ->
     """Add (or, with a sign of −1, remove) the co-ratings of one rating with a group's."""
     own, own_square = sign * value, sign * value * value
     for at in range(batch.groups[group].start, batch.groups[group].end):
-        other = batch.by_group[u64(at)]
-        cell = view(sums.ctypes.data + u64(8 * NARROW * other.item), NARROW, np.int64)
+        item, other = batch.by_group[u64(at)].item, i64(batch.by_group[u64(at)].value)
+        cell = view(sums.ctypes.data + u64(8 * NARROW * item), NARROW, np.int64)
         cell[CO_RATERS] += sign
-        cell[PRODUCT] += own * other.value
+        cell[PRODUCT] += own * other
         cell[OWN_SUM] += own
-        cell[OTHER_SUM] += sign * other.value
+        cell[OTHER_SUM] += sign * other
         cell[OWN_SQUARES] += own_square
-        cell[OTHER_SQUARES] += sign * other.value * other.value
+        cell[OTHER_SQUARES] += sign * other * other
 
 
 @inline
@@ -158,11 +164,12 @@ def _gather_row(bench: Bench, batch: Batch, item: int, start: int, end: int) -> 
 
 @inline
 def _store_row(statistics: Statistics, bench: Bench, item: int, partners: int) -> None:
-    row, items = statistics.pairs[item], len(bench.pending)
-    span = _key(item, items)
-    if partners > row.capacity:
-        table.rebuild(row, partners - row.size, span, max(NARROW, row.width))
-    for other in bench.partners[:partners]:
+    row, span, fresh = statistics.pairs[item], _key(item, len(bench.pending)), 0
+    if partners > row.size:
+        table.make_room(row, partners - row.size, span, NARROW)
+    for n in range(partners):
+        other = bench.partners[n]
+        table.expect(row, _key(item, bench.partners[min(n + AHEAD, partners - 1)]))
         bench.pending[other] = False
         slot = table.claim(row, _key(item, other), span, NARROW)
         old = _cell(row, slot)
@@ -175,13 +182,18 @@ def _store_row(statistics: Statistics, bench: Bench, item: int, partners: int) -
             slot = table.claim(row, _key(item, other), span, WIDE)
         row.size += (new[CO_RATERS] != 0) - (old[CO_RATERS] != 0)
         if old[CO_RATERS] == 0:
-            link(statistics.similarities, item, other, items)
+            push(statistics.fresh, other)
+            statistics.arrivals[other] += 1
+            fresh += 1
         for field in range(NARROW):
             if row.width == WIDE:
                 _wide(row, slot)[field] = new[field]
             else:
                 _narrow(row, slot)[field] = new[field]
             new[field] = 0
+    if fresh:
+        push(statistics.fresh, ~item)
+        statistics.arrivals[item] += fresh
     if row.size * 32 < row.capacity:
         table.trim(row, span)
 

@@ -8,21 +8,27 @@ or falls well below it.
 
 from ..compiled import Array, Record, f32, kernel
 from ..storage.rows import push, record
+from .pairs import Statistics
 
-# `listed_lift` is the lift that the lists reflect, which lags `lift` until the next repair.
-TREND = record(("factor", "f4"), ("lift", "f4"), ("listed_lift", "f4"))
+# `listed_lift` is the lift that the lists reflect, which lags the item's until the next repair.
+TREND = record(("factor", "f4"), ("listed_lift", "f4"))
 HEADROOM = 1.06
 
 
 @kernel
 def follow(
-    trends: Array, items: Array, recent: Array, measure: Record, changed: Array, touched: Record
+    statistics: Statistics,
+    trends: Array,
+    lifts: Array,
+    recent: Array,
+    measure: Record,
+    changed: Array,
 ) -> int:
     """Update these items' factors, and touch those whose lift must move.
 
     Returns how many factors changed. Their items are left at the start of `changed`.
     """
-    moved = 0
+    items, moved = statistics.items, 0
     for item in changed:
         own, raters = trends[item], items[item].raters
         recent[item].queued = False
@@ -31,9 +37,9 @@ def follow(
         changed[moved] = item
         moved += factor != own.factor
         own.factor = factor
-        if measure.lifted and not factor <= own.lift <= factor * HEADROOM**2:
-            own.lift = factor * HEADROOM if factor > 1 else 1.0
+        if measure.lifted and not factor <= lifts[item] <= factor * HEADROOM**2:
+            lifts[item] = factor * HEADROOM if factor > 1 else 1.0
             if not items[item].touched:
                 items[item].touched = True
-                push(touched, item)
+                push(statistics.touched, item)
     return moved

@@ -10,7 +10,9 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..compiled import Array, Record, inline, kernel, routine, viewer
@@ -36,6 +38,21 @@ def _pointer(typing_context: Any, address: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
 
     return types.voidptr(types.intp), generate
+
+
+@intrinsic
+def prefetch(typing_context: Any, address: Any) -> Any:
+    """Start to fetch the memory at an address, without waiting for it. Any address is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
+        hints = [context.get_constant(types.int32, hint) for hint in (0, 3, 1)]  # read, keep, data
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, *(hint.type for hint in hints)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, *hints])
+        return context.get_dummy_value()
+
+    return types.void(types.intp), generate
 
 
 @viewer
@@ -136,6 +153,7 @@ class Queue:
     """Integers that kernels `push` onto `row`, for Python to collect."""
 
     _INTEGER = np.dtype(np.int32)
+    _KEPT = 65_536
     _NOTHING = np.zeros(0, np.int32)
 
     def __init__(self) -> None:
@@ -153,4 +171,7 @@ class Queue:
     def take(self) -> Array:
         taken = self.peek()
         self._size[0] = 0
+        if len(taken) > self._KEPT:  # a backlog's worth of memory
+            _free_all(self._owner.array["address"].copy())
+            self._owner.array[:] = 0
         return taken

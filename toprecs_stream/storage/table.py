@@ -8,7 +8,7 @@ key until the row is next rebuilt.
 import numpy as np
 
 from ..compiled import Array, Record, inline, routine, u64, viewer
-from .rows import ROW, Records, allocate_zeros, clear, free, record, view
+from .rows import ROW, Records, allocate_zeros, clear, free, prefetch, record, view
 
 # `size` counts the cells that are not vacant, and `used` the slots that hold a key.
 TABLE = record(*ROW, ("used", "i4"), ("width", "i2"), ("hashed", "?"))
@@ -20,10 +20,25 @@ def _keys(row: Record) -> Array:
 
 
 @inline
+def _home(row: Record, key: int) -> int:
+    return (((key * 0x9E3779B1) & 0xFFFFFFFF) * row.capacity) >> 32
+
+
+@inline
+def expect(row: Record, key: int) -> None:
+    """Start to fetch what finding this key will read."""
+    slot = key
+    if row.hashed:
+        slot = _home(row, key)
+        prefetch(row.address + 4 * (row.capacity * row.width + slot))
+    prefetch(row.address + 4 * slot * row.width)
+
+
+@inline
 def _probe(row: Record, key: int) -> int:
     """The slot of a hashed row that holds the key, or the unused one that would."""
     keys = _keys(row)
-    slot = (((key * 0x9E3779B1) & 0xFFFFFFFF) * row.capacity) >> 32
+    slot = _home(row, key)
     while keys[u64(slot)] != key + 1 and keys[u64(slot)] != 0:
         slot = slot + 1 if slot + 1 < row.capacity else 0
     return slot
@@ -88,6 +103,13 @@ def claim(row: Record, key: int, span: int, width: int) -> int:
         rebuild(row, 1, span, max(width, row.width))
         slot = _place(row, key)
     return slot
+
+
+@inline
+def make_room(row: Record, extra: int, span: int, width: int) -> None:
+    """Spare `claim` from growing the row step by step for so many new keys."""
+    if 5 * (row.used + extra) > 4 * row.capacity if row.hashed else extra > row.capacity:
+        rebuild(row, extra, span, max(width, row.width))
 
 
 @routine

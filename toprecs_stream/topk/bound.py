@@ -1,164 +1,139 @@
 """The two-phase threshold for `sum` and `affinity`, whose scores can be bounded.
 
-For any τ ≥ 0, the sum of the N largest terms c is at most Nτ + Σ max(c − τ, 0). Reading each list
-down to the term τ therefore bounds every candidate, and one that was never read by Nτ. The second
-phase scores only the candidates whose bound reaches the k-th best score.
+For any τ ≥ 0, the sum of the N largest terms c is at most Nτ + Σ max(c − τ, 0). The first phase
+reads each list down to the term τ, which gives that excess for every candidate; one that was never
+reached scores at most Nτ. The second phase scores those whose bound reaches the k-th best score.
 
-τ starts high and falls. Scoring the most promising candidates of the first reading gives a k-th
-score, and that tells how far τ must fall.
+A candidate's bound is tightest when τ is its own N-th term. So τ starts as a guess from the lists'
+heads, and if that proves poor, the lists are read again at the N-th term of the k-th best so far.
 """
 
 import numpy as np
 
-from ..compiled import Array, float_of, i64, inline, routine, u64, viewer
+from ..compiled import Array, Record, f32, float_of, i64, inline, routine, u64
 from ..ratings.catalogue import category_jaccard
-from ..storage.names import precedes
-from ..storage.ranking import bar, offer, put, sort
+from ..similarity.heads import entries_of
+from ..similarity.matrix import values_of
+from ..storage.ranking import bar
 from ..storage.rows import view
 from .cursor import advance, cut_at, entries_at, item_of, unread
-from .explore import SLACK, keep, score_exactly, sum_of_terms
-from .state import Model, Work, is_open, trend_factor
+from .explore import SLACK, keep, probe, sum_of_terms, term_of
+from .shortlist import ALL, clear_excess, score_selected, select
+from .state import Model, Work
 
-# These four decide only the speed.
-FIRST_TAU = 0.6  # as a share of the mean first term of the N first lists
-SAFE_TAU = 0.7  # as a share of the greatest τ that excludes the unread candidates
-STEP = 0.7
-ENTRIES_PER_LOOKUP = 3  # how many list entries cost as much as one similarity fetched by itself
+# These decide only the speed.
+GUESS = 0.9  # τ, as a share of the N-th greatest of the lists' terms at a depth of 2k
+LEAST_TAU, MOST_TAU = 0.3, 0.95  # as shares of the k-th score over N
+PATIENCE = 3  # reading again is worth it when over so many times k candidates are left to score
 
 
 def spare_words(signatures: int) -> int:
     return signatures
 
 
-@viewer
-def _category_scores(work: Work) -> Array:
-    return view(work.spare.ctypes.data, len(work.spare), np.float64)
-
-
 @routine
-def _score_categories(model: Model, work: Work) -> None:
+def _score_categories(model: Model, work: Work, scores: Array) -> None:
     """What each signature would score on categories alone. The two parts' sum bounds their mix."""
     search, shelves = work.search, model.shelves
     nearest = work.nearest[: search.neighbors]
-    for signature in range(len(shelves.starts) - 1):
+    for signature in range(len(scores)):
         count = 0
         for position, rated in enumerate(work.profile[: search.size]):
             shared = category_jaccard(shelves, shelves.listings[rated.item].signature, signature)
             count = keep(nearest, count, shared * rated.weight, position)
-        _category_scores(work)[signature] = search.category_weight * sum_of_terms(nearest[:count])
+        scores[signature] = search.category_weight * sum_of_terms(nearest[:count])
 
 
 @routine
-def _read_down(model: Model, work: Work, tau: float) -> tuple[float, float]:
-    """Add every term from τ up to its candidate. Returns the next terms' greatest and sum."""
-    search, greatest, total = work.search, 0.0, 0.0
-    share, seen = 1 - search.category_weight, search.seen
+def _sweep_row(excess: Array, row: Array, lifts: Array, weight: float, tau: float) -> None:
+    for j in range(len(row)):
+        over = row[j] * lifts[j] * weight - tau
+        excess[j] += over if over > 0 else f32(0.0)
+
+
+@inline
+def _read_list(model: Model, work: Work, rated: Record, weight: float, tau: float) -> None:
+    search, row = work.search, model.rows[rated.item]
+    cut = min(cut_at(tau / weight), rated.frontier)
+    if cut <= model.heads[rated.item].floor and not row.hashed:
+        # Past the head of a dense row, taking all of it eight at a time beats picking entries out.
+        _sweep_row(work.excess, values_of(row)[: search.span], model.lifts, weight, tau)
+        search.reached = ALL
+        search.listed += row.size
+        return
+    entries, n, reached = entries_at(unread(model, work, rated, cut)), 0, max(search.reached, 0)
+    while entries[u64(n)] >> 32 >= cut:
+        item, over = item_of(entries[u64(n)]), float_of(entries[u64(n)] >> 32) * weight - tau
+        if over > 0:
+            work.reached[u64(reached)] = item
+            reached += work.excess[item] == 0
+            work.excess[item] += over
+        n += 1
+    advance(work, rated, entries, n)
+    if search.reached != ALL:
+        search.reached = reached
+
+
+@routine
+def _first_phase(model: Model, work: Work, tau: float, by_signature: Array) -> None:
+    search, unreached = work.search, 0.0
+    clear_excess(work)
+    if search.category_weight > 0:
+        search.reached = ALL
+        for item in range(search.span):
+            own = by_signature[model.shelves.listings[item].signature]
+            work.excess[item] = own * model.lifts[item]
     for rated in work.profile[: search.size]:
-        weight = share * rated.weight
-        if rated.frontier and float_of(rated.frontier) * weight >= tau:
-            cut = min(cut_at(tau / weight if tau else 0.0), rated.frontier)
-            entries, n = entries_at(unread(model, work, rated, cut)), 0
-            while entries[u64(n)] >> 32 >= cut:
-                entry = entries[u64(n)]
-                candidate = work.candidates[item_of(entry)]
-                work.seen[u64(seen)] = item_of(entry)
-                seen += candidate.count == 0
-                candidate.count += 1
-                candidate.total += float_of(entry >> 32) * weight
-                n += 1
-            advance(work, rated, entries, n)
-        following = float_of(rated.frontier) * weight
-        greatest, total = max(greatest, following), total + following
-    search.seen = seen
-    return greatest, total
-
-
-@inline
-def _contenders(work: Work) -> int:
-    """Shared categories make a contender of any item, read or not."""
-    return work.search.span if work.search.category_weight > 0 else work.search.seen
-
-
-@inline
-def _contender(work: Work, n: int) -> int:
-    return n if work.search.category_weight > 0 else i64(work.seen[u64(n)])
-
-
-@inline
-def _as_score(model: Model, work: Work, item: int, lifted: float) -> float:
-    """Turn a sum of terms from the lists into a score, with the candidate's categories and trend."""
-    score = lifted / model.trends[u64(item)].lift
-    if work.search.category_weight > 0:
-        score += _category_scores(work)[model.shelves.listings[item].signature]
-    return score * trend_factor(model, work, u64(item))
+        rated.at, rated.frontier = 0, model.heads[rated.item].top
+        weight = f32((1 - search.category_weight) * rated.weight)
+        greatest = float_of(rated.frontier) * weight
+        unreached += min(greatest, tau)
+        if greatest > tau:
+            _read_list(model, work, rated, weight, tau)
+    search.gain = SLACK + search.size * 2.0**-23  # the excess is summed in 32 bits
+    search.base = min(search.neighbors * np.float64(tau), unreached) * search.gain
 
 
 @routine
-def score_most_promising(model: Model, work: Work) -> None:
-    """Score the k open candidates that have gathered the most so far."""
-    k, count, least = work.search.k, 0, -np.inf
-    for n in range(_contenders(work)):
-        item = _contender(work, n)
-        total = _as_score(model, work, item, work.candidates[u64(item)].total)
-        if total >= least and is_open(model, work, item):
-            count = offer(model.names, work.ranks, count, k, total, item)
-            least = bar(work.ranks, count, k)
-    for rank in work.ranks[:count]:
-        score_exactly(model, work, i64(rank.item))
+def _guess_tau(model: Model, work: Work) -> float:
+    search = work.search
+    nearest, count = work.nearest[: search.neighbors], 0
+    for rated in work.profile[: min(search.size, 3 * search.neighbors)]:
+        head = model.heads[rated.item]
+        if head.top:
+            level = entries_of(head)[min(2 * search.k, head.size)] >> 32
+            count = keep(nearest, count, float_of(level) * rated.weight, 0)
+    return f32(GUESS * (1 - search.category_weight) * term_of(nearest[count - 1]) if count else 0)
 
 
 @routine
-def shortlist(model: Model, work: Work, tau: float, greatest: float, total: float) -> int:
-    """List in `ranks` the open candidates whose bound reaches the k-th score; return how many.
-
-    With a `tau` of 0, the candidates' totals are taken to be bounds already.
-    """
-    search, count = work.search, 0
-    terms, least = min(search.neighbors, search.size), bar(work.best, search.found, search.k)
-    for n in range(_contenders(work)):
-        item = _contender(work, n)
-        bound, missing = work.candidates[u64(item)].total, terms - work.candidates[u64(item)].count
-        if tau:
-            unread_terms = min(missing * greatest, total) if missing > 0 else missing * tau
-            bound = _as_score(model, work, item, bound * SLACK + unread_terms) * SLACK
-        if bound >= least and is_open(model, work, item):
-            put(work.ranks[count], bound, item, 0)
-            count += 1
-    return count
-
-
-@routine
-def score_shortlist(model: Model, work: Work, count: int) -> None:
-    search, worst = work.search, work.best[0]
-    sort(model.names, work.ranks, count)
-    for rank in work.ranks[:count]:
-        if search.found == search.k and precedes(
-            model.names, worst.key, worst.item, rank.key, rank.item
-        ):
-            break
-        score_exactly(model, work, i64(rank.item))
+def _better_tau(model: Model, work: Work) -> float:
+    search, kth = work.search, work.best[0]
+    nearest = work.nearest[: search.neighbors]
+    count = probe(model, work, i64(kth.item), nearest, 0)
+    last = term_of(nearest[count - 1]) * model.lifts[kth.item] if count == len(nearest) else 0.0
+    even = kth.key / min(search.neighbors, search.size)
+    return f32(min(max(last, LEAST_TAU * even), MOST_TAU * even))
 
 
 @routine
 def bounded(model: Model, work: Work) -> None:
-    search, listed = work.search, work.search.listed
-    terms = min(search.neighbors, search.size)
+    search = work.search
+    by_signature = view(work.spare.ctypes.data, len(model.shelves.starts) - 1, np.float64)
     if search.category_weight > 0:
-        _score_categories(model, work)
-    tau = 1e-300
-    for rated in work.profile[:terms]:
-        tau += FIRST_TAU * float_of(rated.frontier) * rated.weight / terms
+        _score_categories(model, work, by_signature)
+    tau, guesses, informed = _guess_tau(model, work), 1, False
     while True:
-        greatest, total = _read_down(model, work, tau)
-        if search.found < search.k:
-            score_most_promising(model, work)
-        least = bar(work.best, search.found, search.k)
-        if greatest > 0 and min(terms * greatest, total) * SLACK >= least:
-            tau = min(greatest, SAFE_TAU * least / terms if least > 0 else greatest / 4)
-            continue
-        count = shortlist(model, work, tau, greatest, total)
-        lookups = count * min(search.size, 4 * terms)
-        if greatest == 0 or lookups * ENTRIES_PER_LOOKUP <= search.listed - listed + search.seen:
-            score_shortlist(model, work, count)
-            return
-        tau = min(greatest, STEP * tau)
+        _first_phase(model, work, tau, by_signature)
+        score_selected(model, work, select(model, work, search.k))
+        covered = search.base == 0 or search.base < bar(work.best, search.found, search.k)
+        if covered:
+            count = select(model, work, search.span)
+            if informed or search.found < search.k or count <= PATIENCE * search.k:
+                score_selected(model, work, count)
+                break
+        if search.found == search.k:
+            tau, informed = _better_tau(model, work), True
+        else:
+            tau, guesses = f32(tau / 8 if guesses == 1 else 0), guesses + 1
+    clear_excess(work)

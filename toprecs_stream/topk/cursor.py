@@ -24,7 +24,7 @@ def item_of(entry: int) -> int:
 def _scan_past_head(model: Model, work: Work, rated: Record, cut: int) -> None:
     """Scan the row, and ask for a head that would have been deep enough."""
     needed = rated.at + scan(
-        model.rows[rated.item], model.trends, i64(rated.frontier), cut, work.entries
+        model.rows[rated.item], model.lifts, i64(rated.frontier), cut, work.entries
     )
     if cut > EVERYTHING and needed <= MAX_DEPTH and work.search.shallow < len(work.shallow):
         wish = work.shallow[work.search.shallow]

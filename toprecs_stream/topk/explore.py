@@ -66,7 +66,7 @@ def probe(model: Model, work: Work, item: int, nearest: Array, count: int) -> in
     If it already has some, they came from the lists, and what those have yielded is skipped.
     """
     search, resumed = work.search, count > 0
-    unlift = SLACK / model.trends[item].lift
+    unlift = SLACK / model.lifts[item]
     fetched = view(work.entries.ctypes.data, AT_ONCE, np.float32)
     for start in range(0, search.size, AT_ONCE):
         some = work.profile[start : min(start + AT_ONCE, search.size)]

@@ -65,5 +65,5 @@ def load(model: Model, work: Work, entries: Array) -> None:
 @routine
 def unload(work: Work) -> None:
     for item in work.seen[: work.search.seen]:
-        work.candidates[item].total = work.candidates[item].count = 0
+        work.candidates[item].count = 0
     work.search.seen = 0

@@ -13,6 +13,7 @@ from ..similarity import distribution
 from ..similarity.index import SimilarityIndex
 from ..similarity.popularity import NOBODY
 from ..storage.ranking import RANK
+from ..storage.rows import new_record
 from . import bound, search, sweep, two_phase
 from .explore import AT_ONCE
 from .search import SCORED, SUMMARY, Answers
@@ -71,10 +72,12 @@ class Searcher:
         if self._settings.scoring == "rating" or self._uses_thresholds:
             spare += max(algorithm.spare_words(room, neighbors) for algorithm in (sweep, two_phase))
         return Work(
-            search=np.zeros(1, SEARCH)[0],
+            search=new_record(SEARCH, cap=np.inf),
             profile=np.zeros(room + 1, RATED),
             candidates=np.zeros(room, CANDIDATE),
             seen=np.zeros(room + 1, np.int32),
+            excess=np.zeros(room, np.float32),
+            reached=np.zeros(room + 1, np.int32),
             best=np.zeros(2 * room, RANK),
             ranks=np.zeros(2 * room, RANK),
             nearest=np.zeros(neighbors, np.int64),
@@ -104,6 +107,7 @@ class Searcher:
             index.names,
             index.items.array,
             *index.lists,
+            index.trends.array,
             index.moments.array,
             index.popular,
             shelves,

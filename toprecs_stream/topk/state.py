@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ..compiled import Array, Record, f32, inline
 from ..ratings.catalogue import Shelves
 from ..storage.rows import record
@@ -31,6 +29,10 @@ SEARCH = record(
     ("fill", "?"),
     ("size", "i8"),  # of the profile: the paper's μ
     ("seen", "i8"),
+    ("reached", "i8"),
+    ("base", "f8"),  # see shortlist.py
+    ("gain", "f8"),
+    ("cap", "f8"),
     ("found", "i8"),  # how many `best` holds
     ("shallow", "i8"),
     ("listed", "i8"),  # entries read in order from lists, since the start
@@ -42,9 +44,10 @@ RATED = record(
     ("item", "i4"), ("rating", "i4"), ("weight", "f4"), ("reach", "f4"), ("at", "i4"),
     ("frontier", "i4"),
 )  # fmt: skip
-# `count` is 0 until the item is in `seen`. `position` is its place in the profile, plus one.
-CANDIDATE = record(("total", "f8"), ("count", "i4"), ("position", "i4"))
-CLOSED = -np.inf  # the total of an item that the user has, or that is already scored
+# `count` is the neighbours found, 0 until the item is in `seen`, and CLOSED if the user has the item
+# or it is already scored. `position` is its place in the profile, plus one.
+CANDIDATE = record(("count", "i4"), ("position", "i4"))
+CLOSED = -1
 SHALLOW = record(("item", "i4"), ("depth", "i4"))
 
 
@@ -55,6 +58,7 @@ class Model(NamedTuple):
     items: Array
     rows: Array
     heads: Array
+    lifts: Array
     trends: Array
     moments: Array
     popular: Array
@@ -67,6 +71,8 @@ class Work(NamedTuple):
     profile: Array  # RATED
     candidates: Array  # CANDIDATE, by item; zero between searches
     seen: Array  # the items whose `candidates` record is in use
+    excess: Array  # 32-bit floats, by item; zero between searches
+    reached: Array  # the items that have an excess
     best: Array  # RANK
     ranks: Array  # RANK
     nearest: Array  # one candidate's neighbours; see explore.py
@@ -85,7 +91,7 @@ def close(work: Work, item: int) -> None:
     candidate = work.candidates[item]
     work.seen[work.search.seen] = item
     work.search.seen += candidate.count == 0
-    candidate.total, candidate.count = CLOSED, max(candidate.count, 1)
+    candidate.count = CLOSED
 
 
 @inline
@@ -93,7 +99,7 @@ def is_open(model: Model, work: Work, item: int) -> bool:
     """Whether the item may still be put on the list."""
     listing = model.shelves.listings[item]
     return (
-        work.candidates[item].total != CLOSED
+        work.candidates[item].count != CLOSED
         and not listing.unavailable
         and (listing.named or not work.search.catalogue_only)
         and (len(model.allowed) == 0 or model.allowed[item])

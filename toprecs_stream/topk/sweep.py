@@ -14,8 +14,8 @@ from ..compiled import Array, Record, bits_of, f32, float_of, i64, inline, routi
 from ..similarity.matrix import values_of
 from ..storage import table
 from ..storage.rows import view
-from .bound import score_most_promising, score_shortlist, shortlist
-from .state import CLOSED, Model, Work
+from .shortlist import ALL, clear_excess, score_selected, select
+from .state import Model, Work
 
 TILE = 128  # candidates; a tile's N greatest stay in the first-level cache
 STRIDE = 4  # rated items, and ranks, that one step holds in registers
@@ -138,14 +138,12 @@ def sweep(model: Model, work: Work) -> None:
         _add_row(view(row, span, np.int32), rating, nth, ties, weighted)
         highest = max(highest, rated.rating)
 
-    slack = (terms + 2) * ROUNDING * (search.high - search.low)
-    for item in range(span):
-        candidate = work.candidates[item]
-        if total[item] > 0 and candidate.total != CLOSED:
-            work.seen[search.seen] = item
-            search.seen += 1
-            bound = min(search.low + weighted[item] / total[item] + slack, highest)
-            candidate.total, candidate.count = bound / 100, 1
+    for item in range(span):  # one hundredth more, so that the lowest rating has an excess
+        work.excess[item] = weighted[item] / total[item] + f32(1) if total[item] > 0 else f32(0)
+    slack = (terms + 2) * ROUNDING * (search.high - search.low + 1)
+    search.base, search.gain, search.cap = (search.low - 1 + slack) / 100, 1 / 100, highest / 100
+    search.reached = ALL
     search.looked_up += span * search.size
-    score_most_promising(model, work)
-    score_shortlist(model, work, shortlist(model, work, 0.0, 0.0, 0.0))
+    score_selected(model, work, select(model, work, search.k))
+    score_selected(model, work, select(model, work, span))
+    clear_excess(work)

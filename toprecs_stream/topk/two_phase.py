@@ -38,7 +38,7 @@ def _first_phase(model: Model, work: Work, threshold: float) -> float:
             while entries[n] >> 32 >= cut:
                 item = i64(item_of(entries[n]))
                 candidate, term = work.candidates[item], lookup(row, item) * rated.weight
-                if candidate.total != CLOSED and term > 0:
+                if candidate.count != CLOSED and term > 0:
                     work.seen[search.seen] = item
                     search.seen += candidate.count == 0
                     nearest = _nearest_of(work.spare, search.neighbors, item)

@@ -14,7 +14,7 @@ from prometheus_client.core import Metric
 
 from toprecs_stream import Recommender
 
-from . import metrics
+from . import metrics, web
 from .kafka.clients import AccessDenied, KafkaFault
 from .kafka.cluster import Cluster
 from .kafka.history import HistoryGone, report_span, resume_at
@@ -45,10 +45,14 @@ def run(settings: Settings, *, accept_gap: bool = False) -> None:
         folder = stack.enter_context(StateFolder(settings.state.dir))
         stack.enter_context(metrics.serve(monitor, settings.metrics))
         monitor.registry.register(Readings(lambda: _of_kafka(faults)))
+        backend = web.Backend(settings, monitor, kafka_up=lambda: not faults)
+        if settings.api.port is not None:
+            stack.enter_context(web.serve(web.create_app(backend), settings.api))
 
         # 1. With no checkpoint, try the broker first: a wrong address should not wait for a build.
         watcher = None if folder.files() else Watcher(cluster, settings, faults)
         model, header = _load(folder, settings, monitor)
+        backend.attach(model, restored=header is not None)
 
         # 2. Join the stream where the model left it. These settings have worked, so be patient.
         while True:

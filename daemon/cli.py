@@ -6,7 +6,11 @@ from typing import Annotated
 
 import typer
 
+from .commands.demo import demo
+from .commands.replay import replay
 from .commands.run import run
+from .commands.send import send
+from .commands.tail import tail
 from .errors import ToprecsError, printable
 
 app = typer.Typer(
@@ -18,6 +22,10 @@ app = typer.Typer(
 
 
 app.command()(run)
+app.command()(demo)
+app.command()(replay)
+app.command()(send)
+app.command()(tail)
 
 
 def _show_version(wanted: bool) -> None:

@@ -14,16 +14,10 @@ from toprecs_stream import Fit, Recommender, Size
 
 from .logs import Throttle
 from .publisher import Publisher
-from .stream import Batch, ForgetUser, RemoveItem, SetItem, Unrate
+from .stream import EDIT_TYPES, Batch
 
 log = structlog.get_logger()
 
-_EDIT_TYPES = {
-    Unrate: "unrate",
-    ForgetUser: "forget_user",
-    RemoveItem: "remove_item",
-    SetItem: "item",
-}
 _LATENCY_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 _RECENT_LETTERS = 20
 _RATE_SECONDS = 5
@@ -94,7 +88,7 @@ class Monitor:
             registry=self.registry,
         )
         self._deadline = time.monotonic() + START_ALLOWANCE
-        self._events = Counter(dict.fromkeys(["rating", *_EDIT_TYPES.values()], 0))
+        self._events = Counter(dict.fromkeys(["rating", *EDIT_TYPES.values()], 0))
         self._rejected: Counter[str] = Counter()
         self._letters: tuple[RejectedMessage, ...] = ()
         self._latencies: deque[float] = deque(maxlen=1000)
@@ -124,7 +118,7 @@ class Monitor:
     def count(self, batch: Batch) -> None:
         self._events["rating"] += len(batch.ratings.users)
         for edit in batch.edits:
-            self._events[_EDIT_TYPES[type(edit)]] += 1
+            self._events[EDIT_TYPES[type(edit)]] += 1
         if not batch.rejected:
             return
         self._rejected.update(letter.cause for letter in batch.rejected)

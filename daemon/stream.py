@@ -48,6 +48,13 @@ class SetItem(NamedTuple):
 
 
 Edit = Unrate | ForgetUser | RemoveItem | SetItem
+#: The `type` of each one's message.
+EDIT_TYPES = {
+    Unrate: "unrate",
+    ForgetUser: "forget_user",
+    RemoveItem: "remove_item",
+    SetItem: "item",
+}
 
 
 class Origin(NamedTuple):

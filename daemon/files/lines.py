@@ -4,13 +4,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from toprecs_stream.settings import MAX_RATING
+
 from ..messages import Decoder, Message
 from ..settings import Settings
 from ..stream import Batch
 from .reading import FileError, Tally
 
 # Until a file is read its scale is unknown, so any rating that the engine can hold must pass.
-ANY_SCALE = (-1000.0, 1000.0)
+ANY_SCALE = (-MAX_RATING, MAX_RATING)
 
 
 def is_json_lines(text: bytes) -> bool:

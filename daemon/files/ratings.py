@@ -3,7 +3,7 @@
 import time
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -36,6 +36,10 @@ class RatingsFile:
     skipped: Tally = field(default_factory=Tally)
     #: What a table calls the column of each role.
     names: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.empty(0, object), np.empty(0, object), np.empty(0), np.empty(0, "M8[us]"))
 
     def __len__(self) -> int:
         return len(self.users)
@@ -159,6 +163,13 @@ def _from_table(table: Table, saved: int) -> RatingsFile:
 
 def _shared_strings(texts: pl.Series) -> NDArray[Any]:
     """One Python string for each distinct value, not for each row: quicker, and far smaller."""
+    if texts.str.contains(r"^(?:0|[1-9][0-9]{0,6})$").sum() == len(texts):
+        # Small whole numbers, the usual ids of large files, need no hashing.
+        numbers = texts.cast(pl.Int32).to_numpy()
+        present = np.flatnonzero(np.bincount(numbers))
+        strings = np.empty(numbers.max(initial=0) + 1, object)
+        strings[present] = list(map(str, present.tolist()))
+        return strings[numbers]
     distinct = texts.drop_nulls().unique()
     codes = texts.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32).fill_null(len(distinct))
     return np.array([*distinct.to_list(), None], object)[codes.to_numpy()]

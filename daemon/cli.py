@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from .commands.demo import demo
+from .commands.evaluate import evaluate
 from .commands.replay import replay
 from .commands.run import run
 from .commands.send import send
@@ -26,6 +27,7 @@ app.command()(demo)
 app.command()(replay)
 app.command()(send)
 app.command()(tail)
+app.command()(evaluate)
 
 
 def _show_version(wanted: bool) -> None:

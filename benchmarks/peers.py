@@ -5,7 +5,7 @@ Users and items are whole numbers from 0, and a list is an array of items, the b
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +40,10 @@ class Peer:
         """The top k unrated items of a user whom `fit` saw. It may be short."""
         raise NotImplementedError
 
+    def recommend_for(self, ratings: Mapping[int, float], k: int = 10) -> Items:
+        """The list of someone with these ratings, whom `fit` need not have seen. Item-kNN only."""
+        raise NotImplementedError
+
     def recommend_many(self, users: Sequence[int], k: int = 10) -> list[Items]:
         return [self.recommend(user, k) for user in users]
 
@@ -64,11 +68,10 @@ class ImplicitKnn(Peer):
     def recommend(self, user: int, k: int = 10) -> Items:
         return self._top(self._matrix[user], k)
 
-    def recommend_for(self, items: Items, ratings: NDArray[np.floating], k: int = 10) -> Items:
-        """The list for ratings that `fit` need not have seen."""
+    def recommend_for(self, ratings: Mapping[int, float], k: int = 10) -> Items:
         width = self._matrix.shape[1]
-        known = items < width
-        row = (ratings[known].astype(np.float64), items[known], [0, known.sum()])
+        known = np.array([item for item in ratings if item < width], int)
+        row = (np.array([ratings[item] for item in known], float), known, [0, len(known)])
         return self._top(sparse.csr_matrix(row, shape=(1, width)), k)
 
     def _top(self, row: sparse.csr_matrix, k: int) -> Items:
@@ -107,6 +110,14 @@ class LensKitKnn(_LensKit):
         from lenskit.knn import ItemKNNScorer
 
         return ItemKNNScorer(**self._options)
+
+    def recommend_for(self, ratings: Mapping[int, float], k: int = 10) -> Items:
+        from lenskit import recommend
+        from lenskit.data import ItemList, RecQuery
+
+        items, values = np.array(list(ratings), int), np.array(list(ratings.values()), float)
+        history = ItemList(item_ids=items, rating=values)
+        return recommend(self.model, RecQuery(history_items=history), k).ids()
 
 
 class LensKitAls(_LensKit):

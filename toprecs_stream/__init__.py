@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from .recommender import Recommender
     from .similarity.distribution import Fit
     from .topk.lists import Lists, fingerprint
+    from .topk.memory import ListMemory
     from .user_based import UserBasedRecommender
 
 # These import Numba, which a program that only checks settings should not wait for.
 _COMPILED = {
     "Fit": ".similarity.distribution",
+    "ListMemory": ".topk.memory",
     "Lists": ".topk.lists",
     "Recommender": ".recommender",
     "UserBasedRecommender": ".user_based",
@@ -26,6 +28,7 @@ __all__ = [
     "Contribution",
     "Fit",
     "ItemInfo",
+    "ListMemory",
     "Lists",
     "ModelSettings",
     "Neighbor",

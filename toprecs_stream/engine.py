@@ -12,9 +12,11 @@ from .results import Changes, Size
 from .settings import ModelSettings
 from .similarity.index import SimilarityIndex
 from .topk.lists import Lists
+from .topk.memory import NO_RECALL, Journal, ListMemory, Recall
 from .topk.searcher import Question, Searcher
 
 _UNRESOLVED_LIMIT = 4_000_000  # so that a backlog of repeats and deletions cannot fill the memory
+_NO_FILTER = np.zeros(0, bool)
 
 
 class Engine:
@@ -26,6 +28,7 @@ class Engine:
         self.store, self.catalogue = self.ledger.store, self.ledger.catalogue
         self.index = SimilarityIndex(settings)
         self.searcher = Searcher(settings, self.index, self.catalogue)
+        self._journal = Journal()
         self.tracking = False
         self._changed: tuple[dict[str, None], set[str], set[str]] = ({}, set(), set())
         self._settled = True
@@ -48,14 +51,18 @@ class Engine:
         store.expire(ledger.horizon)
         store.advance(ledger.now)
         index.fit(store.item_ids.span, store.names.array)
+        self._journal.settles += 1
         users = store.unresolved.take()
-        for changes, count in store.resolve(users, ledger.horizon):
+        for changes, count in store.resolve(users, ledger.horizon, self._journal.settles):
             index.update(changes, count)
-        trending = store.item_ids.text[index.follow_trends(store.recent.array, store.trending)]
-        items = index.repair()
+        trending = index.follow_trends(store.recent.array, store.trending)
+        items = {*index.repair().tolist(), *trending.tolist()}
+        items.update(map(store.item_ids.number.__getitem__, ledger.relisted))
+        changed = np.array(list(items), np.int32)
+        self._journal.note(index.span, changed)
         if self.tracking:  # before any id is released
             self._changed[0].update(dict.fromkeys(store.user_ids.text[users]))
-            self._changed[1].update(store.item_ids.text[items], ledger.relisted, trending)
+            self._changed[1].update(store.item_ids.text[changed])
             self._changed[2].update(ledger.withdrawn)
         store.release_users(users)
         ledger.release_items()
@@ -96,11 +103,7 @@ class Engine:
         """The mask of the items that pass these filters; empty if there is no filter."""
         span = self.index.span
         if allow is None and exclude is None:
-            return (
-                np.zeros(0, bool)
-                if category is None
-                else self.catalogue.in_category(category, span)
-            )
+            return _NO_FILTER if category is None else self.catalogue.in_category(category, span)
         mask = np.full(span, allow is None)
         if allow is not None:
             mask[self.item_numbers(allow)] = True
@@ -108,8 +111,21 @@ class Engine:
             mask[self.item_numbers(exclude)] = False
         return mask if category is None else mask & self.catalogue.in_category(category, span)
 
-    def lists(self, users: Array, question: Question, threads: int = 1) -> Lists:
-        return Lists(self.searcher.answer(users, question, threads), self.store.item_ids.text)
+    def lists(
+        self, users: Array, question: Question, threads: int = 1, recall: Recall = NO_RECALL
+    ) -> Lists:
+        answers = self.searcher.answer(users, question, threads, None, recall)
+        return Lists(answers, self.store.item_ids.text)
+
+    def remembered_lists(
+        self, ids: list[str], question: Question, threads: int, memory: ListMemory, filters: object
+    ) -> Lists:
+        numbers, recall = self.store.user_ids.find(ids), NO_RECALL
+        # Two threads must not write one user's memory, and an approximate list proves nothing.
+        if question.k and self.settings.algorithm != "approximate" and len(set(ids)) == len(ids):
+            users = self.store.user_ids.span
+            recall = memory.recall(filters, question.k, users, numbers, self._journal)
+        return self.lists(self.store.users.array.take(numbers), question, threads, recall)
 
     def basket_lists(
         self, items: Array, sizes: Array, question: Question, threads: int = 1

@@ -15,19 +15,23 @@ MAX_ID_LENGTH = 1024
 MILLISECONDS_FROM = 1e11
 MICROS = 1_000_000
 NO_TIME = int(np.iinfo(np.int64).min)  # also NumPy's NaT
+_NUMBER = (int, float, np.integer, np.floating)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EARLIEST, _LATEST = -62_135_596_800 * MICROS, 253_402_300_800 * MICROS  # years 1 to 9999
 
 
 def to_id(value: Any) -> str:
     """An id as text. An integer means its decimal text."""
-    if isinstance(value, int | np.integer) and not isinstance(value, bool):
-        value = str(value)
     if not isinstance(value, str):
-        raise ValueError(f"an id is text or an integer, not {type(value).__name__} {value!r:.40}")
+        if isinstance(value, bool) or not isinstance(value, (int, np.integer)):
+            raise ValueError(
+                f"an id is text or an integer, not {type(value).__name__} {value!r:.40}"
+            )
+        value = str(value)
     if not 0 < len(value) <= MAX_ID_LENGTH:
         raise ValueError(f"an id has 1 to {MAX_ID_LENGTH} characters, not {len(value)}")
-    value.encode()  # a lone surrogate could be neither ordered nor published
+    if not value.isascii():
+        value.encode()  # a lone surrogate could be neither ordered nor published
     return str(value)
 
 
@@ -43,7 +47,7 @@ def to_micros(value: Any) -> int:
         return (aware - _EPOCH) // timedelta(microseconds=1)
     if isinstance(value, np.datetime64):
         return int(value.astype("datetime64[us]").astype(np.int64))
-    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
+    if isinstance(value, bool) or not isinstance(value, _NUMBER):
         raise ValueError(f"a timestamp is a number or ISO 8601 text, not {value!r:.40}")
     number = value.item() if isinstance(value, np.generic) else value
     micros = number * (1000 if number >= MILLISECONDS_FROM else MICROS)
@@ -76,7 +80,7 @@ def to_micros_many(values: Column) -> NDArray[np.int64]:
 
 def to_hundredths(rating: Any, scale: tuple[float, float]) -> int:
     """A rating as a whole number of hundredths, so that sums of ratings never drift."""
-    if isinstance(rating, bool) or not isinstance(rating, int | float | np.integer | np.floating):
+    if isinstance(rating, bool) or not isinstance(rating, _NUMBER):
         raise ValueError(f"a rating is a number, not {rating!r:.40}")
     if not scale[0] <= rating <= scale[1]:
         raise ValueError(f"rating {rating!s:.40} is off the scale {scale[0]:g} to {scale[1]:g}")

@@ -1,10 +1,9 @@
 """The library's interface."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from itertools import islice
-from numbers import Integral
 from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
@@ -17,6 +16,7 @@ from .results import Changes, ItemInfo, Neighbor, Rating, Recommendation, Size
 from .settings import ModelSettings
 from .similarity.distribution import Fit, fit, histogram
 from .topk.lists import Lists
+from .topk.memory import ListMemory
 from .topk.searcher import Question
 
 _HISTOGRAM_SLOTS = 4_000_000
@@ -29,6 +29,22 @@ class Options(TypedDict, total=False):
     category: str | None
     allow: Iterable[Id] | None
     exclude: Iterable[Id] | None
+
+
+class _Settled:
+    """A context that holds the lock, with the engine brought up to date."""
+
+    def __init__(self, lock: "threading.RLock", engine: Engine) -> None:
+        self._lock, self._engine = lock, engine
+
+    def __enter__(self) -> Engine:
+        with self._lock:
+            self._engine.settle()
+            self._lock.acquire()
+        return self._engine
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.release()
 
 
 class Recommender:
@@ -46,6 +62,7 @@ class Recommender:
         self.settings = ModelSettings(*arguments, **settings)
         self.lock = threading.RLock()
         self._engine = Engine(self.settings)
+        self._settled = _Settled(self.lock, self._engine)
 
     # Writes
 
@@ -111,12 +128,6 @@ class Recommender:
         with self.lock:
             self._engine.settle()
 
-    @contextmanager
-    def _reading(self) -> Iterator[Engine]:
-        with self.lock:
-            self._engine.settle()
-            yield self._engine
-
     # Lists
 
     def _question(
@@ -129,9 +140,11 @@ class Recommender:
         exclude: Iterable[Id] | None = None,
     ) -> Question:
         for name, value in (("k", k), ("explain", explain)):
-            if not isinstance(value, int | Integral) or value < 0:
+            if not isinstance(value, (int, np.integer)) or value < 0:
                 raise ValueError(f"{name} is {value!r}; it must be a whole number, 0 or more")
         allowed = self._engine.allowed(category, allow, exclude)
+        k = min(k, self._engine.index.span)
+        explain = min(explain, self.settings.neighbors, self._engine.index.span)
         return Question(k, scoring or self.settings.scoring, scoring is None, explain, allowed)
 
     def recommend(self, user: Id, k: int = 10, **options: Unpack[Options]) -> list[Recommendation]:
@@ -139,18 +152,30 @@ class Recommender:
         return self.recommend_many([user], k, **options)[0]
 
     def recommend_many(
-        self, users: Iterable[Id], k: int = 10, *, threads: int = 1, **options: Unpack[Options]
+        self,
+        users: Iterable[Id],
+        k: int = 10,
+        *,
+        threads: int = 1,
+        memory: ListMemory | None = None,
+        **options: Unpack[Options],
     ) -> Lists:
-        """Many users' lists, in compiled code that does not hold the GIL."""
-        with self._reading() as engine:
-            records = engine.user_records(map(to_id, users))
-            return engine.lists(records, self._question(k, None, **options), threads)
+        """Many users' lists, in compiled code that does not hold the GIL.
+
+        With a `memory`, the lists are the same, but those that little has happened to are revised
+        and not searched for. `allow` and `exclude` must then be collections, not iterators.
+        """
+        with self._settled as engine:
+            ids, question = list(map(to_id, users)), self._question(k, None, **options)
+            if memory is None:
+                return engine.lists(engine.user_records(ids), question, threads)
+            return engine.remembered_lists(ids, question, threads, memory, deepcopy(options))
 
     def recommend_basket(
         self, items: Iterable[Id], k: int = 10, **options: Unpack[Options]
     ) -> list[Recommendation]:
         """The list of someone who has just these items. The model does not learn from it."""
-        with self._reading() as engine:
+        with self._settled as engine:
             numbers, question = engine.item_numbers(items), self._question(k, None, **options)
             return engine.basket_lists(numbers, np.array([len(numbers)]), question)[0]
 
@@ -165,7 +190,7 @@ class Recommender:
     def similar_items_many(
         self, items: Iterable[Id], k: int = 10, *, threads: int = 1, **options: Unpack[Options]
     ) -> Lists:
-        with self._reading() as engine:
+        with self._settled as engine:
             numbers = engine.store.item_ids.find(list(map(to_id, items)))
             known, question = numbers >= 0, self._question(k, "sum", **options)
             return engine.basket_lists(numbers[known], known.astype(np.int64), question, threads)
@@ -174,13 +199,13 @@ class Recommender:
 
     def similarity(self, item: Id, other: Id) -> float:
         """How much `item` speaks for `other`. 0 if either is unknown, or they are the same."""
-        with self._reading() as engine:
+        with self._settled as engine:
             x, j = engine.store.item_ids.find([to_id(item), to_id(other)]).tolist()
             return engine.searcher.similarity(x, j) if min(x, j) >= 0 else 0.0
 
     def predict(self, user: Id, item: Id) -> float | None:
         """Eq. 1, whatever the scoring. None if no rated item has a similarity above 0."""
-        with self._reading() as engine:
+        with self._settled as engine:
             record, number = engine.user_records([to_id(user)])[0], engine.item_numbers([item])
             return engine.searcher.predict(record, int(number[0])) if len(number) else None
 
@@ -188,19 +213,19 @@ class Recommender:
 
     def ratings(self, user: Id) -> list[Rating]:
         """The user's ratings, the latest first."""
-        with self._reading() as engine:
+        with self._settled as engine:
             return engine.ledger.ratings_of(to_id(user))
 
     def raters(self, item: Id) -> list[str]:
-        with self._reading() as engine:
+        with self._settled as engine:
             return engine.store.raters_of(to_id(item))
 
     def rating_counts(self, users: Iterable[Id]) -> Array:
-        with self._reading() as engine:
+        with self._settled as engine:
             return engine.user_records(map(to_id, users))["ratings"]
 
     def item(self, item: Id) -> ItemInfo | None:
-        with self._reading() as engine:
+        with self._settled as engine:
             item, get = to_id(item), engine.catalogue.get
             number = engine.store.item_ids.number.get(item)
             if number is None:
@@ -211,18 +236,18 @@ class Recommender:
 
     def search(self, text: str, k: int = 10) -> list[ItemInfo]:
         """The most-rated items whose title holds every word of the text, in any letter case."""
-        with self._reading() as engine:
+        with self._settled as engine:
             items = engine.catalogue.titled(text)
             raters = engine.index.items.array["raters"][engine.store.item_ids.find(items)]
             order = sorted(zip((-raters).tolist(), items, strict=True))
             return [info for _, item in islice(order, k) if (info := self.item(item))]
 
     def users(self) -> list[str]:
-        with self._reading() as engine:
+        with self._settled as engine:
             return list(engine.store.user_ids.number)
 
     def items(self) -> list[str]:
-        with self._reading() as engine:
+        with self._settled as engine:
             return list(engine.store.item_ids.number)
 
     @property
@@ -238,11 +263,11 @@ class Recommender:
         self._engine.tracking = True
 
     def take_changes(self) -> Changes:
-        with self._reading() as engine:
+        with self._settled as engine:
             return engine.take_changes()
 
     def size(self) -> Size:
-        with self._reading() as engine:
+        with self._settled as engine:
             return engine.size()
 
     @property
@@ -251,23 +276,29 @@ class Recommender:
         with self.lock:
             return sum(self._engine.searcher.entries_read())
 
+    @property
+    def lists_revised(self) -> int:
+        """How many lists so far a `ListMemory` has spared a search."""
+        with self.lock:
+            return self._engine.searcher.lists_revised()
+
     def distribution(self) -> Fit:
-        with self._reading() as engine:
+        with self._settled as engine:
             return fit(engine.index, self.settings.distribution)
 
     def similarity_histogram(self, bins: int = 40) -> tuple[Array, Array]:
         """Counts and bin edges. A large model's are estimated from a sample of its rows."""
-        with self._reading() as engine:
+        with self._settled as engine:
             return histogram(engine.index, self.distribution(), bins, _HISTOGRAM_SLOTS)
 
     def threshold(self, profile_size: int) -> float:
         """The two-phase similarity threshold for so many ratings; −inf means "read everything"."""
-        with self._reading() as engine:
+        with self._settled as engine:
             return float(engine.searcher.thresholds(np.array([profile_size]))[0])
 
     def snapshot(self) -> dict[str, Array]:
         """A copy of all that `restore` needs, as plain arrays."""
-        with self._reading() as engine:
+        with self._settled as engine:
             return snapshot.take(engine.ledger)
 
     @classmethod

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toprecs_stream import Recommender
+from toprecs_stream import ListMemory, Recommender
 
 from .reference import Reference
 from .streams import CATEGORIES, ITEMS, USERS, apply, build, large_stream, small_streams
@@ -102,6 +102,25 @@ def test_order_batching_algorithm_and_restarts_change_no_bit(events, chosen, oth
     restarted = Recommender.restore(build(events[:cut], **chosen).snapshot(), **chosen)
     replayed = apply(restarted, events[cut // 2 :])
     assert list(replayed.recommend_many(USERS, 6, explain=2)) == expected
+
+
+@THOROUGH
+@given(small_streams(), any_settings, st.integers(1, 4), st.none() | st.sampled_from(CATEGORIES))
+def test_a_list_revised_from_memory_is_the_list_searched_for(events, chosen, k, category):
+    model, memory = Recommender(**chosen), ListMemory()
+    for event in events:
+        revised = apply(model, [event]).recommend_many(USERS, k, memory=memory, category=category)
+        assert list(revised) == list(model.recommend_many(USERS, k, category=category))
+
+
+def test_a_trickle_of_events_spares_most_users_a_search():
+    events = large_stream(3, 700, 900, 4000, 0.6)
+    model, memory, users = build(events[:-60]), ListMemory(), [f"u{n}" for n in range(700)]
+    for event in events[-60:]:
+        revised = apply(model, [event]).recommend_many(users, memory=memory, threads=2, explain=1)
+        assert (revised.fingerprints == model.recommend_many(users, explain=1).fingerprints).all()
+    assert list(revised) == list(model.recommend_many(users, explain=1))
+    assert model.lists_revised > 0.8 * 60 * len(model.users())
 
 
 some_items = st.none() | st.lists(st.sampled_from([*ITEMS, "unknown"]))

@@ -43,6 +43,7 @@ class Catalogue:
         self._starts, self._categories = Records(np.int32), Records(np.int32)
         self._starts.fit(2)
         self._folded_titles: dict[str, str] = {}
+        self._shelves: Shelves | None = None
         self._masks: dict[str, Array] = {}
 
     def get(self, item: str, field: str, default: Any = None) -> Any:
@@ -72,6 +73,7 @@ class Catalogue:
         return self._shelve(item, number)
 
     def _shelve(self, item: str, number: int) -> bool:
+        self._shelves = None
         self._folded_titles.pop(item, None)
         if title := self.get(item, "title"):
             self._folded_titles[item] = title.casefold()
@@ -96,8 +98,10 @@ class Catalogue:
         return self._signatures[categories]
 
     def shelves(self, span: int) -> Shelves:
-        starts = self._starts.array[: len(self._signatures) + 1]
-        return Shelves(self.listings.fit(span), starts, self._categories.array)
+        if self._shelves is None or len(self._shelves.listings) < span:
+            starts = self._starts.array[: len(self._signatures) + 1]
+            self._shelves = Shelves(self.listings.fit(span), starts, self._categories.array)
+        return self._shelves
 
     def in_category(self, category: str, span: int) -> Array:
         """A mask over item numbers. The caller must not write to it."""

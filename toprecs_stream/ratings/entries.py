@@ -30,8 +30,9 @@ ENTRY = np.dtype(
     ]
 )
 ENTRY_BYTES = ENTRY.itemsize
-# `ratings` counts the effective entries; `oldest` is the time of the first.
-USER = record(*ROW, ("oldest", "i8"), ("ratings", "i4"), ("queued", "?"))
+# `ratings` counts the effective entries; `oldest` is the time of the first. `resolved_at` is the
+# number of the settle that last found the user written to.
+USER = record(*ROW, ("oldest", "i8"), ("resolved_at", "i8"), ("ratings", "i4"), ("queued", "?"))
 # The row lists every user who holds the item, and may list some twice or who no longer do.
 HOLDERS = record(*ROW, ("entries", "i4"), ("queued", "?"))
 
@@ -40,6 +41,7 @@ class Log(NamedTuple):
     users: Array  # USER
     holders: Array  # HOLDERS, by item
     unresolved: Record  # the users that have been written to
+    emptied: Record  # the users that have lost their last entry
     thinned: Record  # the items that have lost many of their entries, or all
 
 
@@ -103,6 +105,18 @@ def prune_holders(log: Log, items: Array) -> None:
         holders.size, holders.queued = kept, False
         if kept == 0:
             clear(holders)
+
+
+@kernel
+def measure(log: Log, users: Array, most: int) -> tuple[int, int, int]:
+    """How many of these users it takes to reach `most` entries, their entries, and the longest."""
+    total = longest = 0
+    for n, number in enumerate(users):
+        total += log.users[number].size
+        longest = max(longest, log.users[number].size)
+        if total >= most:
+            return n + 1, total, longest
+    return len(users), total, longest
 
 
 @kernel

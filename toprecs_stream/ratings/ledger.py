@@ -195,7 +195,7 @@ class Ledger:
 
     def release_items(self) -> None:
         """Forget the ids of the items that have neither an entry nor a catalogue field left."""
-        ids, held = self.store.item_ids, self.store.holders.array["entries"]
-        for item in {*ids.text[self.store.abandoned_items()], *self.relisted}:
-            if item not in self.catalogue.fields and not held[ids.number[item]]:
+        ids, holders = self.store.item_ids, self.store.holders.array
+        for item in {*self.store.abandoned_items(), *self.relisted}:
+            if item not in self.catalogue.fields and not holders["entries"][ids.number[item]]:
                 ids.release(ids.number[item])

@@ -17,7 +17,7 @@ RECENT = record(("count", "i4"), ("queued", "?"), ("by_period", f"({PERIODS},)i4
 
 class Recent(NamedTuple):
     items: Array  # RECENT
-    changed: Record  # the items whose count may have changed
+    changed: Record  # the items whose count, or number of raters, may have changed
     period: int  # microseconds
     since: int  # the earliest time that is recent
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..compiled import Array, Record, inline, kernel, routine
 from ..storage.names import precedes
 from ..storage.ranking import put, sort
-from ..storage.rows import clear, record
+from ..storage.rows import clear, push, record
 from .entries import COUNTED, DEAD, EFFECTIVE, STATED, Log, enqueue, entries_of
 from .recent import Recent, tally
 
@@ -23,6 +23,12 @@ MARK = record(
     ("kinds", "i8"), ("winner", "i4"), ("before", "i4"), ("after", "i4"), ("was", "?"), ("is_", "?")
 )
 MAX_AGE = 65_535
+
+
+class Rules(NamedTuple):
+    horizon: int  # what is stamped before this is dropped
+    limit: int  # how many of a user's latest ratings are counted
+    settle: int  # the number of this settle
 
 
 class Desk(NamedTuple):
@@ -110,13 +116,15 @@ def _note(change: Record, item: int, value: int, group: int) -> None:
 
 
 @routine
-def _report(desk: Desk, entries: Array, group: int, start: int) -> int:
+def _report(desk: Desk, recent: Recent, entries: Array, group: int, start: int) -> int:
     """Write the user's changes from `start`, if there are any; return their end. Clears marks."""
     end, changed = start, False
     for entry in entries:
         mark = desk.marks[entry.item]
         stays = mark.was and mark.is_ and mark.before == mark.after
         changed |= (mark.was or mark.is_) and not stays
+        if mark.was != mark.is_:
+            enqueue(recent.changed, recent.items[entry.item], entry.item)
         if mark.was and not stays:
             _note(desk.changes[end], entry.item, mark.before, group + LEAVES)
             end += 1
@@ -149,16 +157,19 @@ def _drop_dead(log: Log, user: Record) -> None:
 
 
 @kernel
-def resolve(log: Log, recent: Recent, desk: Desk, users: Array, horizon: int, limit: int) -> int:
-    """Resolve these users, dropping what is older than `horizon`. Returns the changes written."""
-    written = 0
+def resolve(log: Log, recent: Recent, desk: Desk, users: Array, rules: Rules) -> tuple[int, int]:
+    """Resolve these users. Returns how many changes it wrote, and how many entries it kept."""
+    written = kept = 0
     for position in range(len(users)):
         user = log.users[users[position]]
         entries = entries_of(user)
         _put_in_order(desk, entries)
-        _choose_winners(desk.marks, recent, entries, horizon)
-        user.ratings = _count_latest(desk.marks, recent, entries, limit)
-        written = _report(desk, entries, ROLES * position, written)
+        _choose_winners(desk.marks, recent, entries, rules.horizon)
+        user.ratings = _count_latest(desk.marks, recent, entries, rules.limit)
+        written = _report(desk, recent, entries, ROLES * position, written)
         _drop_dead(log, user)
-        user.queued = False
-    return written
+        user.queued, user.resolved_at = False, rules.settle
+        kept += user.size
+        if user.size == 0:
+            push(log.emptied, users[position])
+    return written, kept

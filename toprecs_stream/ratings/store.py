@@ -15,7 +15,7 @@ from . import entries
 from .entries import ANY_ITEM, EFFECTIVE, ENTRY, HOLDERS, USER, Log
 from .ids import Ids
 from .recent import PERIODS, RECENT, Recent, retire
-from .resolve import CHANGE, MARK, Desk, resolve
+from .resolve import CHANGE, MARK, Desk, Rules, resolve
 
 _ENTRIES_AT_ONCE = 8_000_000  # bounds the working memory of a long backlog
 
@@ -40,7 +40,7 @@ class RatingStore:
     def __init__(self, settings: ModelSettings) -> None:
         self.user_ids, self.item_ids = Ids(), Ids()
         self.users, self.holders, self.names = Records(USER), Records(HOLDERS), Records(NAME)
-        self.unresolved, self._thinned = Queue(), Queue()
+        self.unresolved, self._emptied, self._thinned = Queue(), Queue(), Queue()
         self.entries = 0
         self.appended = 0  # of those, the ones not yet resolved
         self._limit, self._expiring = settings.max_ratings_per_user, settings.window is not None
@@ -58,7 +58,7 @@ class RatingStore:
             self.users.fit(self.user_ids.span + 1),
             self.holders.fit(self.item_ids.span),
         )
-        self._log = Log(users, holders, self.unresolved.row, self._thinned.row)
+        self._log = Log(users, holders, self.unresolved.row, self._emptied.row, self._thinned.row)
         recent, since = self.recent.fit(self.item_ids.span), self._first_period * self._period
         self._recent = Recent(recent, self.trending.row, self._period, since)
 
@@ -144,46 +144,42 @@ class RatingStore:
         if due:
             entries.delete(self._log, np.array(due, np.int32), ANY_ITEM, horizon - 1)
 
-    def resolve(self, users: Array, horizon: int = NO_TIME) -> Iterator[tuple[Array, int]]:
+    def resolve(self, users: Array, horizon: int, settle: int) -> Iterator[tuple[Array, int]]:
         """Resolve users taken from `unresolved`. Yields changes, and how many users they span."""
-        sizes = self.users.array["size"][users]
-        ends = sizes.cumsum(dtype=np.int64)
-        longest = int(sizes.max(initial=0))
-        ranks, spare = self._ranks.fit(2 * longest), self._spare.fit(longest)
-        start = done = 0
-        while start < len(users):
-            end = max(start + 1, int(ends.searchsorted(done + _ENTRIES_AT_ONCE)))
-            some, held = users[start:end], int(ends[end - 1]) - done
-            desk = Desk(
-                self.names.array, self._marks.array, ranks, spare, np.empty(2 * held, CHANGE)
-            )
-            written = resolve(self._log, self._recent, desk, some, horizon, self._limit)
-            self.entries -= held - int(self.users.array["size"][some].sum())
+        rules = Rules(horizon, self._limit, settle)
+        while len(users):
+            count, held, longest = entries.measure(self._log, users, _ENTRIES_AT_ONCE)
+            ranks, spare = self._ranks.fit(2 * longest), self._spare.fit(longest)
+            changes = np.empty(2 * held, CHANGE)
+            desk = Desk(self.names.array, self._marks.array, ranks, spare, changes)
+            written, kept = resolve(self._log, self._recent, desk, users[:count], rules)
+            self.entries -= held - kept
             if written:
-                yield desk.changes[:written], len(some)
-            start, done = end, done + held
+                yield changes[:written], count
+            users = users[count:]
         self.appended = 0
 
     def release_users(self, resolved: Array) -> None:
         """Forget the ids of those who have no entries left, and note when the others' expire."""
-        held = self.users.array["size"][resolved] > 0
-        for user in resolved[~held].tolist():
+        for user in self._emptied.take().tolist():
             self.user_ids.release(user)
             self._due.pop(user, None)
         if self._expiring:
-            oldest = self.users.array["oldest"][resolved[held]]
-            for user, time in zip(resolved[held].tolist(), oldest.tolist(), strict=True):
+            held = resolved[self.users.array["size"][resolved] > 0]
+            for user, time in zip(
+                held.tolist(), self.users.array["oldest"][held].tolist(), strict=True
+            ):
                 if self._due.get(user) != time:
                     self._due[user] = time
                     heapq.heappush(self._by_age, (time, user))
 
-    def abandoned_items(self) -> list[int]:
+    def abandoned_items(self) -> list[str]:
         """The items whose last entry has gone since the last call."""
         if not self._thinned:
             return []
         items = self._thinned.take()
         entries.prune_holders(self._log, items)
-        return items[self.holders.array["entries"][items] == 0].tolist()
+        return self.item_ids.text[items[self.holders.array["entries"][items] == 0]].tolist()
 
     def bytes(self) -> int:
         return self.users.bytes(ENTRY.itemsize) + self.holders.bytes(4) + self.names.bytes(1)

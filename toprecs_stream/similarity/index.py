@@ -94,7 +94,7 @@ class SimilarityIndex:
 
     def follow_trends(self, recent: Array, recounted: Queue) -> Array:
         """Call between `update` and `repair`. Returns the items whose trend factor changed."""
-        items, trends = np.concatenate([recounted.take(), self._touched.peek()]), self.trends.array
+        items, trends = recounted.take(), self.trends.array
         moved = follow(self.statistics, trends, self.lists.lifts, recent, self.measure, items)
         return items[:moved]
 

@@ -119,24 +119,21 @@ class Records:
 
     def __init__(self, dtype: Any, blank: int = 0) -> None:
         self._blank = blank
-        self._holder = [np.zeros(0, dtype)]
+        self.array: Array = np.zeros(0, dtype)
+        self._holder = [self.array]  # for the finaliser, which must not refer to `self`
         if "address" in (self.array.dtype.names or ()):
             _release(self._holder)  # compiles it now, and not inside the garbage collector
             weakref.finalize(self, _release, self._holder).atexit = False
 
-    @property
-    def array(self) -> Array:
-        return self._holder[0]
-
     def fit(self, length: int) -> Array:
-        old = self._holder[0]
+        old = self.array
         if length > len(old):
             grown = np.zeros(max(length, len(old) + len(old) // 2, 16), old.dtype)
             if self._blank:
                 grown[:] = self._blank
             grown[: len(old)] = old
-            self._holder[0] = grown
-        return self._holder[0]
+            self.array = self._holder[0] = grown
+        return self.array
 
     def bytes(self, cell_bytes: Any) -> int:
         """The memory of the records and of their rows."""
@@ -149,11 +146,18 @@ def read(row: Record, dtype: np.dtype[Any]) -> Array:
     return np.frombuffer(ctypes.string_at(int(row["address"]), size), dtype)
 
 
+@kernel
+def _drain(row: Record, out: Array) -> None:
+    for n, value in enumerate(integers(row)):
+        out[n] = value
+    row.size = 0
+    if row.capacity > 65_536:  # a backlog's worth of memory
+        clear(row)
+
+
 class Queue:
     """Integers that kernels `push` onto `row`, for Python to collect."""
 
-    _INTEGER = np.dtype(np.int32)
-    _KEPT = 65_536
     _NOTHING = np.zeros(0, np.int32)
 
     def __init__(self) -> None:
@@ -165,13 +169,10 @@ class Queue:
     def __len__(self) -> int:
         return self._size.item(0)
 
-    def peek(self) -> Array:
-        return read(self.row, self._INTEGER).copy() if self else self._NOTHING
-
     def take(self) -> Array:
-        taken = self.peek()
-        self._size[0] = 0
-        if len(taken) > self._KEPT:  # a backlog's worth of memory
-            _free_all(self._owner.array["address"].copy())
-            self._owner.array[:] = 0
+        size = self._size.item(0)
+        if size == 0:
+            return self._NOTHING
+        taken = np.empty(size, np.int32)
+        _drain(self.row, taken)
         return taken

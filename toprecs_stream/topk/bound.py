@@ -22,7 +22,7 @@ from .shortlist import ALL, clear_excess, score_selected, select
 from .state import Model, Work
 
 # These decide only the speed.
-GUESS = 0.9  # τ, as a share of the N-th greatest of the lists' terms at a depth of 2k
+GUESS = 0.8  # τ, as a share of the N-th greatest of the lists' terms at a depth of 2k
 LEAST_TAU, MOST_TAU = 0.3, 0.95  # as shares of the k-th score over N
 PATIENCE = 3  # reading again is worth it when over so many times k candidates are left to score
 

@@ -17,7 +17,7 @@ from ..storage.rows import view
 from .state import RATING, Model, Work, close, trend_factor
 
 SLACK = 1 + 1e-6  # on a bound, for the rounding of terms to 32 bits
-AT_ONCE = 16  # similarities fetched in one short loop, so that their cache misses overlap
+AT_ONCE = 8  # similarities fetched in one short loop, so that their cache misses overlap
 
 
 @inline

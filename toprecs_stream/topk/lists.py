@@ -1,6 +1,8 @@
 """Many lists as arrays, which become Python objects only when they are asked for."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import count, repeat
 from typing import Any
 
 from ..compiled import Array, u64
@@ -33,16 +35,17 @@ class Lists:
         _, size, similar = self._answers.summaries[n].item()
         ids, scores = self._ids[n].tolist(), self._answers.entries["score"][n].tolist()
         new = tuple.__new__  # three times as quick as the named tuple's own constructor
-        return [
-            new(Recommendation, (ids[at], 0.0, "popular", ()))
-            if at >= similar
-            else new(Recommendation, (ids[at], scores[at], "similar", self._because(n, at)))
-            for at in range(size)
+        because = (
+            repeat(()) if self._reason_ids is None else map(partial(self._because, n), count())
+        )
+        rows = zip(ids[:similar], scores, repeat("similar"), because)
+        entries = [new(Recommendation, row) for row in rows]
+        return entries + [
+            new(Recommendation, (item, 0.0, "popular", ())) for item in ids[similar:size]
         ]
 
     def _because(self, n: int, at: int) -> tuple[Contribution, ...]:
-        if self._reason_ids is None:
-            return ()
+        assert self._reason_ids is not None
         scores = self._answers.reasons["score"][n, at].tolist()
         pairs = zip(self._reason_ids[n, at], scores, strict=True)
         return tuple(Contribution(item, score) for item, score in pairs if item is not None)

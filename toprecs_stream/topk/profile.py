@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 
-from ..compiled import Array, Record, f32, float_of, inline, routine
+from ..compiled import Array, Record, bits_of, f32, float_of, inline, routine
 from ..ratings.entries import BLOCKS, COUNTED
 from ..storage.ranking import put, sort
+from ..storage.rows import view
 from .state import AFFINITY, Model, Work, close
 
 INDIFFERENT = 0.25  # the share of the scale up to which a rating speaks for nothing
+BANDS = 24
 HOUR = 3600e6
 
 
@@ -30,12 +32,32 @@ def _add(work: Work, entry: Record, weight: float) -> None:
     work.search.size += weight > 0
 
 
+@inline
+def _band(weight: float) -> int:
+    """Half an octave, counted down from a weight of 1."""
+    return min(max(bits_of(1.0) - bits_of(weight), 0) >> 22, BANDS - 1)
+
+
+@routine
+def _heaviest_first(work: Work) -> None:
+    """A stable sort by band of weight, so that `reach` falls quickly and probes stop early."""
+    size = work.search.size
+    starts, copy = view(work.entries.ctypes.data, BANDS + 1, np.int32), work.profile[size:]
+    for band in range(BANDS + 1):
+        starts[band] = 0
+    for n in range(size):
+        copy[n] = work.profile[n]
+        starts[_band(copy[n].weight) + 1] += 1
+    for band in range(BANDS):
+        starts[band + 1] += starts[band]
+    for rated in copy[:size]:
+        work.profile[starts[_band(rated.weight)]] = rated
+        starts[_band(rated.weight)] += 1
+
+
 @routine
 def load(model: Model, work: Work, entries: Array) -> None:
-    """Begin a search. Of two equally near neighbours, the later in the profile has the smaller id.
-
-    `affinity` takes the newest first, so that `reach` falls quickly.
-    """
+    """Begin a search. Of two equal neighbours, the later in the profile has the smaller id."""
     search = work.search
     search.size = search.found = counted = 0
     latest = -(1 << 62)
@@ -50,6 +72,8 @@ def load(model: Model, work: Work, entries: Array) -> None:
             else:
                 put(work.ranks[counted], 0.0, entry.item, n)
                 counted += 1
+    if search.scoring == AFFINITY and search.size > search.neighbors:
+        _heaviest_first(work)
     sort(model.names, work.ranks, counted)
     for n in range(counted - 1, -1, -1):
         _add(work, entries[work.ranks[n].tag], 1.0)

@@ -13,6 +13,7 @@ from ..storage.ranking import offer, sort
 from ..storage.rows import record
 from .bound import bounded
 from .explore import mixed, position_of, predicted_rating, probe, sum_of_terms, term_of
+from .memory import Recall, remember, revise
 from .naive import naive1, naive2
 from .profile import load, unload
 from .state import (
@@ -35,6 +36,12 @@ from .two_phase import two_phase
 SUMMARY = record(("fingerprint", "u8"), ("size", "i4"), ("similar", "i4"))
 SCORED = record(("score", "f8"), ("item", "i4"))
 SWEPT_PER_ENTRY = 12  # how many cells the sweep covers in the time that one entry is handed out
+
+
+class Asked(NamedTuple):
+    users: Array  # USER, by list
+    thresholds: Array  # by list, for the two-phase algorithm; otherwise empty
+    recall: Recall
 
 
 class Answers(NamedTuple):
@@ -128,6 +135,10 @@ def _write_best(model: Model, work: Work, count: int, entries: Array, scored: bo
 @routine
 def _write_list(model: Model, work: Work, summary: Record, entries: Array, reasons: Array) -> None:
     search = work.search
+    for n in range(len(entries)):
+        entries[n].item = NOBODY
+        for reason in reasons[n]:
+            reason.item = NOBODY
     summary.size = summary.similar = search.found
     _write_best(model, work, search.found, entries, True)
     if search.fill and search.found < search.k:
@@ -147,17 +158,26 @@ def _write_list(model: Model, work: Work, summary: Record, entries: Array, reaso
 
 
 @kernel
-def answer(model: Model, work: Work, users: Array, thresholds: Array, answers: Answers) -> int:
-    """Write these users' lists, and return how many. It stops early when heads need deepening."""
-    for n in range(len(users)):
-        load(model, work, entries_of(users[n]))
-        if work.search.size:
+def answer(model: Model, work: Work, asked: Asked, answers: Answers, start: int, end: int) -> int:
+    """Write a stretch of lists, and return where it stopped: early, if heads need deepening."""
+    recall, thresholds = asked.recall, asked.thresholds
+    for n in range(start, end):
+        user, number = asked.users[n], i64(recall.numbers[n]) if len(recall.numbers) else -1
+        load(model, work, entries_of(user))
+        if number >= 0 and revise(model, work, recall, number, user):
+            work.search.revised += 1
+        elif work.search.size:
+            if number >= 0 and work.search.found:  # begin again
+                unload(work)
+                load(model, work, entries_of(user))
             _run_algorithm(model, work, thresholds[n] if len(thresholds) else 0.0)
+        if number >= 0:
+            remember(work, recall, number)
         _write_list(model, work, answers.summaries[n], answers.entries[n], answers.reasons[n])
         unload(work)
         if 2 * work.search.shallow > len(work.shallow):
             return n + 1
-    return len(users)
+    return end
 
 
 @kernel

@@ -1,7 +1,9 @@
 """The owner of the top-k layer's arrays."""
 
 import math
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +13,12 @@ from ..ratings.catalogue import Catalogue
 from ..settings import ModelSettings
 from ..similarity import distribution
 from ..similarity.index import SimilarityIndex
-from ..similarity.popularity import NOBODY
 from ..storage.ranking import RANK
 from ..storage.rows import new_record
 from . import bound, search, sweep, two_phase
-from .explore import AT_ONCE
-from .search import SCORED, SUMMARY, Answers
+from .memory import NO_RECALL, Recall
+from .profile import BANDS
+from .search import SCORED, SUMMARY, Answers, Asked
 from .state import ALGORITHMS, CANDIDATE, RATED, SCORINGS, SEARCH, SHALLOW, Model, Work
 
 _ALL = np.zeros(0, bool)
@@ -26,7 +28,7 @@ _LISTS_PER_THREAD = 32  # fewer are not worth a thread
 
 
 class Question(NamedTuple):
-    k: int
+    k: int  # at most the number of items, as is `explain`
     scoring: str
     fill: bool = True
     explain: int = 0
@@ -43,17 +45,22 @@ class Searcher:
         self, settings: ModelSettings, index: SimilarityIndex, catalogue: Catalogue
     ) -> None:
         self._settings, self._index, self._catalogue = settings, index, catalogue
+        self._uses_thresholds = settings.algorithm in ("two_phase", "approximate")
         self._works: list[Work] = []  # one for each thread
-        self._retired = (0, 0)
+        self._retired = dict.fromkeys(("listed", "looked_up", "revised"), 0)
         self._shape: tuple[int, ...] = ()
         self._asked: tuple[object, ...] = ()
         self._fitted = (-1, distribution.Fit(settings.distribution))
 
+    def _tally(self, name: str) -> int:
+        return self._retired[name] + sum(int(work.search[name]) for work in self._works)
+
     def entries_read(self) -> tuple[int, int]:
         """Since the start: entries read in order from lists, and similarities read one by one."""
-        listed = sum(int(work.search["listed"]) for work in self._works)
-        looked_up = sum(int(work.search["looked_up"]) for work in self._works)
-        return self._retired[0] + listed, self._retired[1] + looked_up
+        return self._tally("listed"), self._tally("looked_up")
+
+    def lists_revised(self) -> int:
+        return self._tally("revised")
 
     def thresholds(self, profile_sizes: Array) -> Array:
         """The two-phase algorithm's similarity threshold for each size of profile."""
@@ -73,7 +80,7 @@ class Searcher:
             spare += max(algorithm.spare_words(room, neighbors) for algorithm in (sweep, two_phase))
         return Work(
             search=new_record(SEARCH, cap=np.inf),
-            profile=np.zeros(room + 1, RATED),
+            profile=np.zeros(2 * room, RATED),
             candidates=np.zeros(room, CANDIDATE),
             seen=np.zeros(room + 1, np.int32),
             excess=np.zeros(room, np.float32),
@@ -81,14 +88,10 @@ class Searcher:
             best=np.zeros(2 * room, RANK),
             ranks=np.zeros(2 * room, RANK),
             nearest=np.zeros(neighbors, np.int64),
-            entries=np.zeros(room + AT_ONCE, np.int64),
+            entries=np.zeros(room + BANDS, np.int64),
             shallow=np.zeros(_WISHES, SHALLOW),
             spare=np.empty(spare, np.int64),
         )
-
-    @property
-    def _uses_thresholds(self) -> bool:
-        return self._settings.algorithm in ("two_phase", "approximate")
 
     def _prepare(self, question: Question, threads: int = 1) -> Model:
         """Fit the work areas to the model, and write the question into them."""
@@ -96,7 +99,8 @@ class Searcher:
         shelves = self._catalogue.shelves(span)
         shape = (len(index.items.array) + 1, 1 << len(shelves.starts).bit_length())
         if shape != self._shape:
-            self._retired, self._works, self._shape = self.entries_read(), [], shape
+            self._retired = {name: self._tally(name) for name in self._retired}
+            self._works, self._shape = [], shape
         asked = (span, question.k, question.scoring, question.fill)
         if asked != self._asked or len(self._works) < threads:
             self._asked = asked
@@ -137,17 +141,20 @@ class Searcher:
             record[name] = value
 
     def answer(
-        self, users: Array, question: Question, threads: int = 1, thresholds: Array | None = None
+        self,
+        users: Array,
+        question: Question,
+        threads: int = 1,
+        thresholds: Array | None = None,
+        recall: Recall = NO_RECALL,
     ) -> Answers:
         """The lists of these USER records. `thresholds` overrides the cost model's choice."""
-        count, k = len(users), min(question.k, self._index.span)
-        explain = min(question.explain, self._settings.neighbors, self._index.span)
+        count, k = len(users), question.k
         answers = Answers(
             np.zeros(count, SUMMARY),
             np.empty((count, k), SCORED),
-            np.empty((count, k, explain), SCORED),
+            np.empty((count, k, question.explain), SCORED),
         )
-        answers.entries["item"] = answers.reasons["item"] = NOBODY
         if k == 0:
             return answers
         if thresholds is None:
@@ -155,21 +162,28 @@ class Searcher:
                 self.thresholds(users["ratings"]) if self._uses_thresholds else _NO_THRESHOLDS
             )
         threads = max(1, min(threads, count // _LISTS_PER_THREAD))
-        model = self._prepare(question._replace(k=k), threads)
+        model, asked = self._prepare(question, threads), Asked(users, thresholds, recall)
+        if threads == 1:
+            done = 0
+            while done < count:
+                done = search.answer(model, self._works[0], asked, answers, done, count)
+                self._deepen()
+            return answers
+        # Short stretches, taken as threads come free, because lists differ widely in cost.
+        size = max(_LISTS_PER_THREAD, count // (16 * threads))
+        stretches = deque((start, min(start + size, count)) for start in range(0, count, size))
 
-        def proceed(work: Work, start: int, end: int) -> int:
-            part = Answers(*(array[start:end] for array in answers))
-            return start + search.answer(model, work, users[start:end], thresholds[start:end], part)
+        def proceed(work: Work) -> None:
+            with suppress(IndexError):
+                while 2 * work.search["shallow"] <= _WISHES:
+                    start, end = stretches.popleft()
+                    if (done := search.answer(model, work, asked, answers, start, end)) < end:
+                        stretches.append((done, end))
 
-        starts = [count * n // threads for n in range(threads)]
-        ends = [*starts[1:], count]
-        while starts != ends:
-            if threads == 1:
-                starts = [proceed(self._works[0], starts[0], ends[0])]
-            else:
-                with ThreadPoolExecutor(threads) as pool:
-                    starts = list(pool.map(proceed, self._works, starts, ends))
-            self._deepen()  # only here, when no search is reading the heads
+        with ThreadPoolExecutor(threads) as pool:
+            while stretches:
+                list(pool.map(proceed, self._works[:threads]))
+                self._deepen()  # only now, when no search is reading the heads
         return answers
 
     def _deepen(self) -> None:

@@ -36,6 +36,7 @@ SEARCH = record(
     ("found", "i8"),  # how many `best` holds
     ("shallow", "i8"),
     ("listed", "i8"),  # entries read in order from lists, since the start
+    ("revised", "i8"),  # lists that needed no search
     ("looked_up", "i8"),  # similarities read one by one
 )
 # A rated item. Its term for candidate j is s(item → j) × weight. `reach` bounds the terms of this
@@ -44,8 +45,8 @@ RATED = record(
     ("item", "i4"), ("rating", "i4"), ("weight", "f4"), ("reach", "f4"), ("at", "i4"),
     ("frontier", "i4"),
 )  # fmt: skip
-# `count` is the neighbours found, 0 until the item is in `seen`, and CLOSED if the user has the item
-# or it is already scored. `position` is its place in the profile, plus one.
+# `count` is the neighbours found, 0 until the item is in `seen`, and CLOSED if the user has the
+# item or it is already scored. `position` is its place in the profile, plus one.
 CANDIDATE = record(("count", "i4"), ("position", "i4"))
 CLOSED = -1
 SHALLOW = record(("item", "i4"), ("depth", "i4"))

@@ -50,24 +50,44 @@ def _exchange(kept: int, passing: int) -> tuple[int, int]:
 
 
 @inline
-def _sink(value: int, a: int, b: int, c: int, d: int) -> tuple[int, int, int, int, int]:
-    a, value = _exchange(a, value)
-    b, value = _exchange(b, value)
-    c, value = _exchange(c, value)
-    d, value = _exchange(d, value)
-    return value, a, b, c, d
+def _load(plane: Array, j: int) -> tuple[int, int, int, int]:
+    return plane[j], plane[j + TILE], plane[j + 2 * TILE], plane[j + 3 * TILE]
+
+
+@inline
+def _store(plane: Array, j: int, a: int, b: int, c: int, d: int) -> None:
+    plane[j], plane[j + TILE], plane[j + 2 * TILE], plane[j + 3 * TILE] = a, b, c, d
+
+
+@inline
+def _merge_pairs(a: int, b: int, c: int, d: int) -> tuple[int, int, int, int]:
+    """Two descending pairs as one descending four."""
+    a, c = _exchange(a, c)
+    b, d = _exchange(b, d)
+    b, c = _exchange(b, c)
+    return a, b, c, d
+
+
+@routine
+def _order(passing: Array) -> None:
+    """Sort the STRIDE values of each candidate of a tile."""
+    for j in range(TILE):
+        a, b, c, d = _load(passing, j)
+        (a, b), (c, d) = _exchange(a, b), _exchange(c, d)
+        a, b, c, d = _merge_pairs(a, b, c, d)
+        _store(passing, j, a, b, c, d)
 
 
 @routine
 def _sift(passing: Array, ranks: Array) -> None:
-    """Pass STRIDE rows of a tile through STRIDE of its ranks. What is displaced passes on."""
+    """Batcher's odd-even merge: the greater four of each candidate stay, and the rest pass on."""
     for j in range(TILE):
-        a, b, c, d = ranks[j], ranks[j + TILE], ranks[j + 2 * TILE], ranks[j + 3 * TILE]
-        passing[j], a, b, c, d = _sink(passing[j], a, b, c, d)
-        passing[j + TILE], a, b, c, d = _sink(passing[j + TILE], a, b, c, d)
-        passing[j + 2 * TILE], a, b, c, d = _sink(passing[j + 2 * TILE], a, b, c, d)
-        passing[j + 3 * TILE], a, b, c, d = _sink(passing[j + 3 * TILE], a, b, c, d)
-        ranks[j], ranks[j + TILE], ranks[j + 2 * TILE], ranks[j + 3 * TILE] = a, b, c, d
+        kept, new = _load(ranks, j), _load(passing, j)
+        first, c, e, g = _merge_pairs(kept[0], kept[2], new[0], new[2])
+        b, d, f, last = _merge_pairs(kept[1], kept[3], new[1], new[3])
+        (b, c), (d, e), (f, g) = _exchange(b, c), _exchange(d, e), _exchange(f, g)
+        _store(ranks, j, first, b, c, d)
+        _store(passing, j, e, f, g, last)
 
 
 @routine
@@ -93,6 +113,7 @@ def _find_greatest(model: Model, work: Work, greatest: Array, depth: int, free: 
                     target[j] = source[j]
                 for j in range(width, TILE):
                     target[u64(j)] = 0
+            _order(passing)
             for rank in range(0, min(depth, first + STRIDE), STRIDE):
                 _sift(passing, greatest[start * depth + rank * TILE :])
 

@@ -61,7 +61,9 @@ class Loop:
             if self._may_publish():
                 self._settle()
                 self._publish_raters()
-                self._publisher.refresh(unbounded=self._source.finished)
+                self._publisher.refresh(
+                    unbounded=self._source.finished, serving=self.monitor.serving
+                )
             else:
                 self._live, self._oldest_waiting = False, None
             if self._keeper:

@@ -80,6 +80,8 @@ class Monitor:
 
     def __init__(self) -> None:
         self.status = Status()
+        #: The CPU time of the API's thread, which writes it.
+        self.serving = 0.0
         self.registry = CollectorRegistry()
         self._latency = Histogram(
             "toprecs_event_to_publish_seconds",

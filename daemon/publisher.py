@@ -81,14 +81,14 @@ class Publisher:
                 feed.learn(finding)
             self._visit(feed, feed.queue.raters, min(self._room(MAX_IN_FLIGHT), _RATERS_AT_ONCE))
 
-    def refresh(self, *, unbounded: bool = False) -> None:
+    def refresh(self, *, unbounded: bool = False, serving: float = 0.0) -> None:
         """Do one slice of the hurried lists, and one of the stale if the allowance has it."""
         self._recall()
         allowance = self._allowance
         for feed in self.feeds:
             self._visit(feed, feed.queue.hurried, self._slice(feed, 2 * allowance.SLICE))
         started = time.monotonic()
-        allowance.earn(started)
+        allowance.earn(started, serving)
         feed = min(self.feeds, key=lambda feed: feed.queue.stale_since or math.inf)
         if feed.queue.stale and (unbounded or not allowance.wait):
             count = self._slice(feed, allowance.SLICE if unbounded else allowance.seconds)

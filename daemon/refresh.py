@@ -71,17 +71,21 @@ class Allowance:
     #: A slice of refresh this long adds little to a rater's wait.
     SLICE = 0.005
     _LONGEST_SLICE = 0.025
+    _LEAST_KEPT = 0.2  # of the share, however busy the API is
 
     def __init__(self, settings: Refresh, now: float) -> None:
         self._share, self._rate = settings.cpu_share, settings.max_rate
         self._burst = max(1.0, self._rate / 10)
         self._then = now
+        self._serving = 0.0
         self.seconds = self.SLICE
         self.records = self._burst
 
-    def earn(self, now: float) -> None:
+    def earn(self, now: float, serving: float = 0.0) -> None:
+        """`serving` is the API's CPU time so far. Someone waits for that work, so it goes first."""
         elapsed, self._then = now - self._then, now
-        earned = elapsed * self._share
+        served, self._serving = serving - self._serving, serving
+        earned = max(elapsed * self._share - served, elapsed * self._share * self._LEAST_KEPT)
         # A busy stream makes long turns; a slice grows with them, or refresh would starve.
         most = min(max(self.SLICE, earned), self._LONGEST_SLICE)
         self.seconds = min(self.seconds + earned, most)

@@ -1,6 +1,5 @@
 """`toprecs run`: starts the parts in order, runs the loop, and stops them in order."""
 
-import gc
 import math
 import signal
 import sys
@@ -28,7 +27,7 @@ from .settings import Settings
 from .state.checkpoint import Header, Position, TopicPosition
 from .state.folder import StateFolder, rebuild
 from .state.keeper import StateKeeper
-from .threads import in_background
+from .threads import in_background, spare_the_collector
 
 log = structlog.get_logger()
 
@@ -82,7 +81,7 @@ def run(settings: Settings, *, accept_gap: bool = False) -> None:
 
         # 4. Run. An error leaves the last checkpoint as it is: the model may be wrong by then.
         loop = Loop(model, source, sink, settings, monitor, keeper)
-        _spare_the_collector()
+        spare_the_collector()
         loop.run(_stop_on_signal())
 
         # 5. Lists that are still stale are found at the next start, which checks them all.
@@ -150,12 +149,6 @@ def _stop_on_signal() -> Event:
     for number in _STOP_SIGNALS:
         signal.signal(number, handle)
     return stop
-
-
-def _spare_the_collector() -> None:
-    """A batch makes many short-lived tuples, and each full collection would walk every id."""
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
 
 
 def _of_kafka(faults: Faults) -> Iterator[Metric]:

@@ -1,5 +1,6 @@
 """Work that must not hold up the loop."""
 
+import gc
 from collections.abc import Callable
 from concurrent.futures import Future
 from threading import Thread
@@ -20,3 +21,10 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
     Thread(target=run, name=getattr(work, "__name__", None), daemon=True).start()
     return future
+
+
+def spare_the_collector() -> None:
+    """Call once the model is loaded, just before the loop starts."""
+    # A batch makes many short-lived tuples, and each full collection would walk every id.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)

@@ -234,6 +234,13 @@ class Recommender:
             categories, available = get(item, "categories", ()), not get(item, "unavailable")
             return ItemInfo(item, get(item, "title"), categories, available, raters)
 
+    def labels(self, items: Iterable[Id]) -> list[tuple[str | None, tuple[str, ...]]]:
+        """Each item's title and categories, for showing a list. Far quicker than `item`."""
+        with self._reading() as engine:
+            get = engine.catalogue.get
+            ids = (item if type(item) is str else to_id(item) for item in items)
+            return [(get(item, "title"), get(item, "categories", ())) for item in ids]
+
     def search(self, text: str, k: int = 10) -> list[ItemInfo]:
         """The most-rated items whose title holds every word of the text, in any letter case."""
         with self._settled as engine:

@@ -1,6 +1,7 @@
 """Each question to the model, and its answer with titles. All of these run under its lock."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,12 @@ def popular(model: Recommender, asked: schemas.Filters, k: int) -> schemas.Items
 def neighbors(model: Recommender, asked: schemas.ForItem, k: int) -> schemas.Neighbors:
     subject = item(model, asked)
     nearest = model.similar_items(asked.item, asked.k or k, **_filters(asked))
-    return {**subject, "items": [_scored(model, *neighbor) for neighbor in nearest]}
+    labels = model.labels([neighbor.item for neighbor in nearest])
+    entries: list[schemas.Neighbor] = [
+        {"item": id_, "title": title, "categories": categories, "score": score}
+        for (id_, score), (title, categories) in zip(nearest, labels, strict=True)
+    ]
+    return {**subject, "items": entries}
 
 
 def item(model: Recommender, asked: schemas.AboutItem) -> schemas.Item:
@@ -53,9 +59,11 @@ def prediction(model: Recommender, asked: schemas.AboutPair) -> schemas.Predicti
 
 def ratings(model: Recommender, asked: schemas.RatingsPage) -> schemas.Ratings:
     rated = model.ratings(asked.user)
+    shown = rated[asked.offset : asked.offset + asked.limit]
+    labels = model.labels([rating.item for rating in shown])
     page: list[schemas.Rating] = [
-        {**_titled(model, id_), "rating": rating, "timestamp": timestamp, "event": event}
-        for id_, rating, timestamp, event in rated[asked.offset : asked.offset + asked.limit]
+        {"item": id_, "title": title, "rating": rating, "timestamp": timestamp, "event": event}
+        for (id_, rating, timestamp, event), (title, _) in zip(shown, labels, strict=True)
     ]
     return {"user": asked.user, "total": len(rated), "ratings": page}
 
@@ -80,13 +88,25 @@ def _filters(asked: schemas.Filters) -> dict[str, Any]:
 
 
 def _entries(model: Recommender, found: list[Recommendation]) -> list[schemas.Entry]:
+    labels = model.labels([entry.item for entry in found])
     return [
         {
-            **_scored(model, id_, score),
+            "item": id_,
+            "title": title,
+            "categories": categories,
+            "score": score,
             "reason": reason,
-            "because": [{**_titled(model, rated), "score": part} for rated, part in because],
+            "because": _because(model, because) if because else [],
         }
-        for id_, score, reason, because in found
+        for (id_, score, reason, because), (title, categories) in zip(found, labels, strict=True)
+    ]
+
+
+def _because(model: Recommender, parts: Sequence[tuple[str, float]]) -> list[schemas.Because]:
+    labels = model.labels([id_ for id_, _ in parts])
+    return [
+        {"item": id_, "title": title, "score": score}
+        for (id_, score), (title, _) in zip(parts, labels, strict=True)
     ]
 
 
@@ -96,20 +116,11 @@ def _info(model: Recommender, id_: str) -> ItemInfo:
     return info
 
 
-def _titled(model: Recommender, id_: str) -> schemas.Titled:
-    return {"item": id_, "title": _info(model, id_).title}
-
-
-def _scored(model: Recommender, id_: str, score: float) -> schemas.Neighbor:
-    info = _info(model, id_)
-    return {"item": id_, "title": info.title, "categories": list(info.categories), "score": score}
-
-
 def _item(info: ItemInfo) -> schemas.Item:
     return {
         "item": info.item,
         "title": info.title,
-        "categories": list(info.categories),
+        "categories": info.categories,
         "available": info.available,
         "ratings": info.ratings,
     }

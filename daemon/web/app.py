@@ -1,13 +1,10 @@
 """The routes. Ids travel in the query or the body, since a path cannot carry every id."""
 
-from collections.abc import Callable
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Any
 
-import msgspec
-from fastapi import Body, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
@@ -18,6 +15,7 @@ from ..stream import Batch, Ratings, Unrate
 from . import answers, schemas
 from .backend import Backend, Demo
 from .guard import Guard, token_of
+from .questions import add_question, json_response
 
 _VERSION = version("toprecs-stream")
 _STATIC = Path(__file__).with_name("static")
@@ -33,7 +31,6 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
         503: "The model is loading, or busy with a backlog",
     }.items()
 }
-_encode = msgspec.json.Encoder().encode
 
 
 def create_app(backend: Backend) -> FastAPI:
@@ -45,13 +42,15 @@ def create_app(backend: Backend) -> FastAPI:
         responses=_PROBLEMS,
         docs_url=None,  # both viewers come from a CDN
         redoc_url=None,
+        # A trace would carry the URL, which names a user.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         redirect_slashes=False,
         exception_handlers={RequestValidationError: _invalid},
     )
     app.add_middleware(Guard, backend.settings.api, token)
 
     def route(path: str, summary: str, answer: Any, *more: Any, post: bool = False) -> None:
-        _add_question(app, backend, f"/v1/{path}", summary, answer, more, post)
+        add_question(app, backend, f"/v1/{path}", summary, answer, more, post=post)
 
     k = backend.settings.lists.k
     route("recommendations", "A user's list", answers.user_list, k, post=True)
@@ -66,7 +65,7 @@ def create_app(backend: Backend) -> FastAPI:
 
     @app.get("/v1/status", summary="The daemon's status", response_model=schemas.Status)
     async def status() -> Response:
-        return _json(_status(backend))
+        return json_response(_status(backend))
 
     if backend.demo:
         _add_visitor_ratings(app, backend.demo, backend.settings.model.scale)
@@ -78,42 +77,6 @@ def create_app(backend: Backend) -> FastAPI:
     app.mount("/static", StaticFiles(directory=_STATIC))
     _declare_token(app, required=token is not None)
     return app
-
-
-def _add_question(
-    app: FastAPI,
-    backend: Backend,
-    path: str,
-    summary: str,
-    answer: Callable[..., Any],
-    more: tuple[Any, ...],
-    post: bool,
-) -> None:
-    """Serve one of `answers`, whose annotations give the schemas. POST has room for many ids."""
-    types = get_type_hints(answer)
-    first = [Depends(_import_scipy)] if answer is answers.similarities else []
-    question = types["asked"]
-    places = {"GET": Query(), "POST": Body()} if post else {"GET": Query()}
-    for method, place in places.items():
-
-        async def handle(asked: Any) -> Response:
-            return _json(await backend.read(lambda model: answer(model, asked, *more)))
-
-        handle.__annotations__["asked"] = Annotated[question, place]
-        app.add_api_route(
-            path,
-            handle,
-            methods=[method],
-            summary=summary,
-            dependencies=first,
-            operation_id=f"{method.lower()}_{answer.__name__}",
-            response_model=types["return"],
-        )
-
-
-def _import_scipy() -> None:
-    """The fit needs it, and it takes a second: better on a worker thread than under the lock."""
-    import_module("scipy.stats")
 
 
 def _add_visitor_ratings(app: FastAPI, demo: Demo, scale: tuple[float, float]) -> None:
@@ -161,8 +124,4 @@ def _declare_token(app: FastAPI, *, required: bool) -> None:
 async def _invalid(_: Request, error: RequestValidationError) -> Response:
     """FastAPI's own handler echoes the input, and fails on any that JSON cannot hold."""
     faults = (f"{'.'.join(map(str, e['loc']))!a:.80}: {e['msg']}" for e in error.errors()[:5])
-    return _json({"detail": "; ".join(faults)}, 422)
-
-
-def _json(content: Any, status: int = 200) -> Response:
-    return Response(_encode(content), status, media_type="application/json")
+    return json_response({"detail": "; ".join(faults)}, 422)

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from fastapi import HTTPException
 
@@ -18,7 +19,8 @@ T = TypeVar("T")
 #: How long a request waits for a model that is busy with a backlog.
 PATIENCE = 10.0
 _LOCK_WAIT = 0.05
-_LONG_READ = 0.002
+#: The longest that the stream waits for readers, besides one question's own time.
+_BURST = 0.001
 
 
 class Demo(NamedTuple):
@@ -28,6 +30,23 @@ class Demo(NamedTuple):
     users: list[str]
     #: Puts a visitor's events into the stream.
     add: Callable[[Batch], None]
+
+
+class _Asked(NamedTuple):
+    question: Callable[[Recommender], Any]
+    answer: asyncio.Future[Any]
+    deadline: float
+
+    def settle(self, model: Recommender | None) -> None:
+        """Answer from the model or, with none, give up."""
+        if self.answer.cancelled():
+            return
+        try:
+            if model is None:
+                raise _unavailable("the model is busy")
+            self.answer.set_result(self.question(model))
+        except Exception as error:
+            self.answer.set_exception(error)
 
 
 class Backend:
@@ -43,36 +62,45 @@ class Backend:
         self.settings, self.monitor, self.demo, self.kafka_up = settings, monitor, demo, kafka_up
         self._model: Recommender | None = None
         self._restored = False
-        self._turn = asyncio.Lock()
+        self._waiting: deque[_Asked] = deque()
+        self._answering: asyncio.Task[None] | None = None
 
     def attach(self, model: Recommender, *, restored: bool = False) -> None:
         """A `restored` model answers at once, Kafka or not; a new one once it has caught up."""
         self._restored, self._model = restored, model
 
     async def read(self, question: Callable[[Recommender], T]) -> T:
-        """Answer from one state of the model, between two batches.
-
-        The question runs on the server's own thread. A hop to another would cost more than most
-        answers do, and while this thread waits for the lock it leaves the GIL to the stream.
-        """
-        model = self._model
-        if model is None or not (self._restored or self.monitor.status.ready):
+        """Answer from one state of the model, between two batches."""
+        if self._model is None or not (self._restored or self.monitor.status.ready):
             raise _unavailable("the model is still loading")
-        deadline = time.monotonic() + PATIENCE
-        async with self._turn:
-            while not model.lock.acquire(timeout=_LOCK_WAIT if time.monotonic() < deadline else 0):
-                if time.monotonic() > deadline:
-                    raise _unavailable("the model is taking in a backlog")
-                await asyncio.sleep(_LOCK_WAIT / 10)  # let through what needs no model
-            started = time.perf_counter()
-            try:
-                answer = question(model)
-            finally:
-                model.lock.release()
-            # The lock is not fair, so costly reads must pause, or they would starve the stream.
-            if (took := time.perf_counter() - started) > _LONG_READ:
-                await asyncio.sleep(min(took, 1))
-        return answer
+        answer = asyncio.get_running_loop().create_future()
+        self._waiting.append(_Asked(question, answer, time.monotonic() + PATIENCE))
+        if self._answering is None or self._answering.done():
+            self._answering = asyncio.create_task(self._answer_all(self._model))
+        return await answer
+
+    async def _answer_all(self, model: Recommender) -> None:
+        """Take the lock for a few questions at a time.
+
+        This runs on the server's own thread. A hop to another would cost more than most answers
+        do, and while this thread waits for the lock it leaves the GIL to the stream.
+        """
+        while self._waiting:
+            pause = _LOCK_WAIT / 10  # lets through the requests that need no model
+            if model.lock.acquire(timeout=_LOCK_WAIT):
+                started = time.monotonic()
+                try:
+                    while self._waiting and time.monotonic() < started + _BURST:
+                        self._waiting.popleft().settle(model)
+                finally:
+                    model.lock.release()
+                # The lock is not fair, so costly reads must pause, or they would starve the stream.
+                took = time.monotonic() - started
+                pause = min(took, 1) if took > 3 * _BURST else 0
+            while self._waiting and self._waiting[0].deadline < time.monotonic():
+                self._waiting.popleft().settle(None)
+            self.monitor.serving = time.thread_time()
+            await asyncio.sleep(pause)
 
 
 def _unavailable(cause: str) -> HTTPException:

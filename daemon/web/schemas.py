@@ -86,7 +86,7 @@ class Because(Titled):
 
 
 class Neighbor(Titled):
-    categories: list[str]
+    categories: tuple[str, ...]
     score: float
 
 
@@ -105,7 +105,7 @@ class UserList(Entries):
 
 
 class Item(Titled):
-    categories: list[str]
+    categories: tuple[str, ...]
     available: bool
     ratings: int
 

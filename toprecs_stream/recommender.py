@@ -236,7 +236,7 @@ class Recommender:
 
     def labels(self, items: Iterable[Id]) -> list[tuple[str | None, tuple[str, ...]]]:
         """Each item's title and categories, for showing a list. Far quicker than `item`."""
-        with self._reading() as engine:
+        with self._settled as engine:
             get = engine.catalogue.get
             ids = (item if type(item) is str else to_id(item) for item in items)
             return [(get(item, "title"), get(item, "categories", ())) for item in ids]

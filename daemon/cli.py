@@ -6,6 +6,9 @@ from typing import Annotated
 
 import typer
 
+from .commands import state
+from .commands.check import check
+from .commands.dead_letters import dead_letters
 from .commands.demo import demo
 from .commands.evaluate import evaluate
 from .commands.replay import replay
@@ -28,6 +31,9 @@ app.command()(replay)
 app.command()(send)
 app.command()(tail)
 app.command()(evaluate)
+app.command()(check)
+app.command()(dead_letters)
+app.add_typer(state.app, name="state")
 
 
 def _show_version(wanted: bool) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from toprecs_stream import Changes, Lists, Recommender
+from toprecs_stream import Changes, ListMemory, Lists, Recommender
 
 from .messages import Because, Entry, ItemList, UserList
 from .refresh import RefreshQueue
@@ -71,9 +71,6 @@ class Feed:
     def _entries(self, found: Sequence[Any]) -> list[Entry]:
         raise NotImplementedError
 
-    def _fingerprints(self, lists: Lists) -> list[int]:
-        return lists.fingerprints.tolist()
-
     def learn(self, finding: Finding) -> None:
         """Take the output's word for what it holds, and check every list against that."""
         self._held = dict(finding.held)
@@ -106,7 +103,7 @@ class Feed:
         lists = self._compute(keys)
         now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         updates = []
-        for n, (key, fingerprint) in enumerate(zip(keys, self._fingerprints(lists), strict=True)):
+        for n, (key, fingerprint) in enumerate(zip(keys, lists.fingerprints.tolist(), strict=True)):
             fingerprint ^= self._salt
             mark = self._held.get(key)
             same = mark is not None and mark & _FINGERPRINT == fingerprint
@@ -126,6 +123,15 @@ class UserFeed(Feed):
     name = RECOMMENDATIONS
     record = UserList
 
+    def __init__(self, model: Recommender, settings: Settings) -> None:
+        super().__init__(model, settings)
+        self._k = settings.lists.k
+        self._question: dict[str, Any] = {
+            "explain": settings.lists.explain,
+            "threads": self._threads,
+            "memory": ListMemory(),
+        }
+
     def keys(self) -> list[str]:
         users = self._model.users()
         return list(compress(users, self._have_lists(users)))
@@ -137,16 +143,7 @@ class UserFeed(Feed):
         return (self._model.rating_counts(keys) >= self._options.min_history).tolist()
 
     def _compute(self, keys: list[str]) -> Lists:
-        k, explain = self._options.k, self._options.explain
-        return self._model.recommend_many(keys, k, explain=explain, threads=self._threads)
-
-    def _fingerprints(self, lists: Lists) -> list[int]:
-        plain = super()._fingerprints(lists)
-        if not self._options.explain:
-            return plain
-        # An explanation must not go on citing a rating that has been deleted.
-        cited = ([[item for item, _ in e.because] for e in lists[n]] for n in range(len(plain)))
-        return list(map(_digest, zip(plain, cited, strict=True)))
+        return self._model.recommend_many(keys, self._k, **self._question)
 
     def _entries(self, found: Sequence[Any]) -> list[Entry]:
         entries = [Entry(item, score, reason) for item, score, reason, _ in found]
@@ -165,18 +162,9 @@ class NamedFeed(UserFeed):
     def __init__(self, model: Recommender, settings: Settings, name: str) -> None:
         super().__init__(model, settings)
         self.name = name
-        self._filter = settings.lists.named[name]
-
-    def _compute(self, keys: list[str]) -> Lists:
-        return self._model.recommend_many(
-            keys,
-            self._filter.k or self._options.k,
-            explain=self._options.explain,
-            category=self._filter.category,
-            allow=self._filter.allow,
-            exclude=self._filter.exclude,
-            threads=self._threads,
-        )
+        named = settings.lists.named[name]
+        self._k = named.k or self._k
+        self._question.update(category=named.category, allow=named.allow, exclude=named.exclude)
 
 
 class ItemFeed(Feed):

@@ -18,6 +18,22 @@ _MAX_UNCONFIRMED_LETTERS = 200
 _LONGEST_SILENCE = 10.0
 
 
+def apply(batch: Batch, model: Recommender) -> None:
+    with model.lock:  # readers never see half a batch
+        if len(batch.ratings.users):
+            model.rate_many(*batch.ratings)
+        for edit in batch.edits:
+            match edit:
+                case Unrate():
+                    model.unrate(*edit)
+                case ForgetUser():
+                    model.forget_user(*edit)
+                case RemoveItem():
+                    model.remove_item(*edit)
+                case SetItem():
+                    model.set_item(*edit)
+
+
 class Keeper(Protocol):
     """Looks after the model's state, for a loop whose state is to outlive it."""
 
@@ -109,20 +125,7 @@ class Loop:
     def _apply(self, batch: Batch) -> None:
         if not batch:
             return
-        model = self._model
-        with model.lock:  # readers never see half a batch
-            if len(batch.ratings.users):
-                model.rate_many(*batch.ratings)
-            for edit in batch.edits:
-                match edit:
-                    case Unrate():
-                        model.unrate(*edit)
-                    case ForgetUser():
-                        model.forget_user(*edit)
-                    case RemoveItem():
-                        model.remove_item(*edit)
-                    case SetItem():
-                        model.set_item(*edit)
+        apply(batch, self._model)
         if batch.rejected:
             self._sink.reject(batch.rejected)
         self._unsettled += len(batch)

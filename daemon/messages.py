@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from itertools import accumulate
+from time import time as wall_clock
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Protocol
 
 import msgspec
@@ -206,7 +207,7 @@ def _time(stated: float | str | None, record_ms: int) -> int:
         time = stated * (1000 if stated >= MILLISECONDS_FROM else MICROS)
     else:
         time = _checked("bad_timestamp", to_micros, stated)
-    if time > own + _DAY:
+    if time > own + _DAY and (own >= 0 or time > wall_clock() * MICROS + _DAY):
         detail = f"timestamp {stated!r:.40} is more than a day past the record's own time"
         raise _Refused("future_timestamp", detail)
     return time

@@ -73,6 +73,7 @@ def _of_loop(status: Status) -> Iterator[Metric]:
     entries = {"similar": similar, "popular": popular}
     yield metric("entries_published_total", "Entries of users' lists.", entries, ["reason"])
     yield metric("entries_read_total", "Neighbour entries read by searches.", status.entries_read)
+    yield metric("lists_revised_total", "Lists that needed no search.", status.lists_revised)
 
 
 def _of_model(status: Status) -> Iterator[Metric]:

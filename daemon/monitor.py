@@ -73,6 +73,7 @@ class Status:
     size: Size | None = None
     distribution: Fit | None = None
     entries_read: int = 0
+    lists_revised: int = 0
 
 
 class Monitor:
@@ -158,6 +159,7 @@ class Monitor:
         if settled_model is not None and self._model_changed and sample_due:
             size, fit = settled_model.size(), settled_model.distribution()
             self._model_changed, self._next_model_sample = False, now + 1
+        counted = before if settled_model is None else settled_model
         self.status = Status(
             ready,
             idle,
@@ -173,7 +175,8 @@ class Monitor:
             self._letters,
             size,
             fit,
-            before.entries_read if settled_model is None else settled_model.entries_read,
+            counted.entries_read,
+            counted.lists_revised,
         )
         self._log_changes(before, self.status)
 

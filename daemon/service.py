@@ -1,6 +1,5 @@
 """`toprecs run`: starts the parts in order, runs the loop, and stops them in order."""
 
-import math
 import signal
 import sys
 import time
@@ -24,7 +23,7 @@ from .loop import Loop
 from .metrics import Readings, metric
 from .monitor import START_ALLOWANCE, Monitor
 from .settings import Settings
-from .state.checkpoint import Header, Position, TopicPosition
+from .state.checkpoint import Header, Position
 from .state.folder import StateFolder, rebuild
 from .state.keeper import StateKeeper
 from .threads import in_background, spare_the_collector
@@ -106,6 +105,7 @@ def _load(
     log.info("loading the kernels; the first time, compiling them takes about a minute")
     model = rebuild(saved, settings)
     model.warm_up()
+    model.settle()
     return model, saved.header if saved else None
 
 
@@ -113,28 +113,15 @@ def _starting_position(
     watcher: Watcher, settings: Settings, header: Header | None, accept_gap: bool
 ) -> Position:
     topics = watcher.survey.topics
-    inputs = [topics[name] for name in settings.kafka.input_topics]
-    saved = header.position if header else None
-    if header and saved and _window(settings.model.window) > _window(header.settings.get("window")):
-        log.info("ratings.window is longer than it was; reading the input again from its start")
-        rewound = {name: TopicPosition(topic.id, []) for name, topic in saved.topics.items()}
-        saved = Position(saved.cluster, rewound)
-    has_published = any(
-        topics[name].starts != topics[name].ends for name in settings.feeds.values()
-    )
-    start, gaps = resume_at(saved, watcher.cluster_id, inputs, has_published=has_published)
+    start, gaps = resume_at(header, watcher.cluster_id, topics, settings)
     if gaps and not accept_gap:
         raise HistoryGone(gaps)
     for gap in gaps:
         log.warning("accepting a gap in the history", gap=gap)
-    if saved is None:
-        for topic in inputs:
-            report_span(watcher.cluster, topic)
+    if not (header and header.position):
+        for name in settings.kafka.input_topics:
+            report_span(watcher.cluster, topics[name])
     return start
-
-
-def _window(seconds: object) -> float:
-    return seconds if isinstance(seconds, int | float) else math.inf
 
 
 def _stop_on_signal() -> Event:

@@ -79,6 +79,21 @@ def load_ratings(
     return file, settings
 
 
+def read_on_the_scale(path: Path, reading: "ReadOptions", settings: "Settings") -> "RatingsFile":
+    """The daemon cannot take its scale from the file, so a misfit must stop all of it."""
+    any_scale = replace(settings, given=settings.given - {"ratings.scale"})
+    ratings = read_and_report(path, reading, any_scale)
+    low, high = settings.model.scale
+    least, most = ratings.range or (low, high)
+    if least < low or most > high:
+        raise ToprecsError(
+            f"{path} has ratings from {least:g} to {most:g}, off the scale {low:g} to {high:g}, so "
+            f"none of it was used; give this command and the daemon "
+            f"--set 'ratings.scale=[{min(least, low):g}, {max(most, high):g}]'"
+        )
+    return ratings
+
+
 def read_and_report(path: Path, reading: "ReadOptions", settings: "Settings") -> "RatingsFile":
     """Read a ratings file and say how it was understood, so that a wrong guess shows."""
     import numpy as np

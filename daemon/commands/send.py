@@ -1,17 +1,16 @@
 """`toprecs send`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..errors import ToprecsError
-from .file_options import FILE_HELP, Items, load_catalogue, read_and_report, with_read_options
+from .file_options import FILE_HELP, Items, load_catalogue, read_on_the_scale, with_read_options
 from .options import Config, Overrides
 
 if TYPE_CHECKING:
-    from ..files import RatingsFile, ReadOptions
+    from ..files import ReadOptions
     from ..playback import Playback
     from ..settings import Settings
 
@@ -36,25 +35,10 @@ def send(
     settings = load_settings(config, overrides)
     if not (file or items):
         raise ToprecsError("nothing to send; name a file of ratings, or a catalogue with --items")
-    ratings = _on_the_scale(file, reading, settings) if file else RatingsFile.empty()
+    ratings = read_on_the_scale(file, reading, settings) if file else RatingsFile.empty()
     catalogue = load_catalogue(items, reading, ratings)
     source = Playback(ratings, catalogue, rate=rate)
     _publish(source, source.total + len(catalogue), settings)
-
-
-def _on_the_scale(path: Path, reading: "ReadOptions", settings: "Settings") -> "RatingsFile":
-    """The daemon cannot take its scale from the file, so a misfit must stop all of it."""
-    any_scale = replace(settings, given=settings.given - {"ratings.scale"})
-    ratings = read_and_report(path, reading, any_scale)
-    low, high = settings.model.scale
-    least, most = ratings.range or (low, high)
-    if least < low or most > high:
-        raise ToprecsError(
-            f"{path} has ratings from {least:g} to {most:g}, off the scale {low:g} to {high:g}, so "
-            f"nothing was sent; give this command and the daemon "
-            f"--set 'ratings.scale=[{min(least, low):g}, {max(most, high):g}]'"
-        )
-    return ratings
 
 
 def _publish(source: "Playback", total: int, settings: "Settings") -> None:

@@ -5,7 +5,7 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
@@ -22,18 +22,37 @@ class AccessDenied(KafkaFault):
     """Kafka refused our credentials, or they lack a permission."""
 
 
-class _LastConnectionError(logging.Handler):
-    """kafka-python raises a bare timeout when it cannot connect, and only logs the reason."""
+class _Connecting(logging.Handler):
+    """Watches one client connect.
 
-    reason = "no answer"
+    Whatever is wrong, kafka-python keeps trying, raises a bare timeout, and only logs the reason.
+    """
+
+    _logger = logging.getLogger("kafka.net.manager")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.reason: object = "no answer"
+        self._network: Any = None
+
+    def __enter__(self) -> Self:
+        self._logger.addHandler(self)
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self._logger.removeHandler(self)
+        if failure and self._network:  # a constructor that fails leaves its thread running
+            self._network.close()
+
+    def network(self, **options: Any) -> Any:
+        self._network = KafkaNetClient(**options)
+        return self._network
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.msg == "Connection failed: %s" and isinstance(record.args, tuple):
-            self.reason = str(record.args[0])
-
-
-_last_connection_error = _LastConnectionError()
-logging.getLogger("kafka.net.manager").addHandler(_last_connection_error)
+        if str(record.msg).startswith("Bootstrap connection") and isinstance(record.args, tuple):
+            self.reason = record.args[1]
+            if isinstance(self.reason, errors.SaslAuthenticationFailedError) and self._network:
+                self._network._manager.closed = True  # more tries could only lock the account
 
 
 @contextmanager
@@ -42,8 +61,9 @@ def attempt(action: str) -> Iterator[None]:
     try:
         yield
     except errors.SaslAuthenticationFailedError as error:
+        said = str(error).rpartition("Error: ")[2]
         remedy = "check kafka.sasl.mechanism, the username and the password"
-        raise AccessDenied(f"cannot {action}: {error}; {remedy}") from None
+        raise AccessDenied(f"cannot {action}: {said}; {remedy}") from None
     except errors.AuthorizationError as error:
         remedy = "grant the permissions that `toprecs check` reports as missing"
         raise AccessDenied(f"cannot {action}: {type(error).__name__}; {remedy}") from None
@@ -102,25 +122,15 @@ class Clients:
         )
 
     def _connect(self, kind: Any, **config: Any) -> Any:
-        networks = []
-
-        def network(**options: Any) -> Any:
-            networks.append(KafkaNetClient(**options))
-            return networks[-1]
-
         action = f"connect to Kafka at {','.join(self._settings.bootstrap_servers)}"
-        with attempt(action):
+        with attempt(action), _Connecting() as connecting:
             try:
-                return kind(**self._common, **config, kafka_client=network)
-            except BaseException as error:
-                for each in networks:  # a constructor that fails leaves its thread running
-                    each.close()
-                if isinstance(error, errors.KafkaTimeoutError | ValueError):
-                    timed_out = isinstance(error, errors.KafkaTimeoutError)
-                    reason = _last_connection_error.reason if timed_out else error
-                    remedy = "check kafka.bootstrap_servers, kafka.tls and kafka.sasl"
-                    raise KafkaFault(f"cannot {action}: {reason}; {remedy}") from None
-                raise
+                return kind(**self._common, **config, kafka_client=connecting.network)
+            except errors.KafkaTimeoutError:
+                if isinstance(reason := connecting.reason, errors.SaslAuthenticationFailedError):
+                    raise reason from None
+                remedy = "check kafka.bootstrap_servers, kafka.tls, kafka.sasl and the password"
+                raise KafkaFault(f"cannot {action}: {reason}; {remedy}") from None
 
 
 def _security(settings: Kafka) -> dict[str, Any]:

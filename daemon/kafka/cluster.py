@@ -87,6 +87,22 @@ class Cluster:
         """The operations that we may perform on a topic, or None if there is no such topic."""
         return next((set(t["authorized_operations"]) for t in self._metadata([name])), None)
 
+    def group_permissions(self, group: str) -> set[str]:
+        with attempt(f"describe group {group}"):
+            deadline = time.monotonic() + self.settings.timeout
+            while True:
+                try:
+                    described = self.admin.describe_groups([group])[group]
+                    if "Coordinator" in (described["error"] or ""):
+                        raise errors.CoordinatorNotAvailableError()
+                    return set(described.get("authorized_operations") or ())
+                except errors.GroupAuthorizationFailedError:
+                    return set()
+                except errors.RetriableError:  # a new cluster is still making its coordinator
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.1)
+
     def config(self, name: str) -> dict[str, str]:
         """A topic's configuration. Empty if we may not read it."""
         with attempt(f"read the configuration of topic {name}"):
@@ -95,7 +111,9 @@ class Cluster:
             )
         return {key: entry["value"] for key, entry in found["topic"][name].items()}
 
-    def create_topic(self, name: str, config: Mapping[str, object] | None = None) -> bool:
+    def create_topic(
+        self, name: str, config: Mapping[str, object] | None = None, *, pretend: bool = False
+    ) -> bool:
         """Create a topic unless it exists, and wait until it is usable. Says whether it was new."""
         if self._metadata([name]):
             return False
@@ -107,10 +125,11 @@ class Cluster:
         }
         with attempt(f"create topic {name}"):
             try:
-                self.admin.create_topics({name: topic}, wait_for_metadata=True)
+                self.admin.create_topics({name: topic}, validate_only=pretend)
             except errors.TopicAlreadyExistsError:
                 return False
-        self._await_leaders(name)
+        if not pretend:
+            self._await_leaders(name)
         return True
 
     def commit(self, group: str, offsets: Mapping[Any, int]) -> None:

@@ -1,12 +1,14 @@
 """Where to resume reading, and whether the history in between is still there."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
 import structlog
 
 from ..errors import ToprecsError
-from ..state.checkpoint import Position, TopicPosition
+from ..settings import Settings
+from ..state.checkpoint import Header, Position, TopicPosition
 from .cluster import Cluster, Topic
 
 log = structlog.get_logger()
@@ -24,28 +26,38 @@ class HistoryGone(ToprecsError):
 
 
 def resume_at(
-    saved: Position | None, cluster_id: str, inputs: list[Topic], *, has_published: bool
+    header: Header | None, cluster_id: str, topics: Mapping[str, Topic], settings: Settings
 ) -> tuple[Position, list[str]]:
-    """The position to read from, and each way in which that skips events."""
-    gaps = []
+    """The position to read from after a checkpoint, and each way in which that skips events."""
+    gaps, inputs = [], settings.kafka.input_topics
+    saved = header.position if header else None
     known = saved.topics if saved else {}
     if saved and saved.cluster != cluster_id:
         known = {}
         gaps.append(f"the checkpoint is from cluster {saved.cluster}, and this is {cluster_id}")
-    for name in sorted(known.keys() - {topic.name for topic in inputs}):
+    if header and _span(settings.model.window) > _span(header.settings.get("window")):
+        # What the shorter window let go is now wanted, and only the topics can still have it.
+        known = {name: TopicPosition(topic.id, []) for name, topic in known.items()}
+    for name in sorted(known.keys() - inputs):
         gaps.append(f"the checkpoint was read from topic {name}, which is no longer an input")
-    topics = {}
-    for topic in inputs:
+    outputs = [topics[name] for name in settings.feeds.values() if name in topics]
+    state_lost = not saved and any(topic.starts != topic.ends for topic in outputs)
+    start = Position(cluster_id, {})
+    for topic in (topics[name] for name in inputs):
         offsets = topic.starts
         if before := known.get(topic.name):
             offsets = _continue(before, topic, gaps)
-        elif not saved and has_published and any(topic.starts):
+        elif state_lost and any(topic.starts):
             gaps.append(
                 "lists have been published, but there is no checkpoint and "
                 f"topic {topic.name} no longer starts at its beginning"
             )
-        topics[topic.name] = TopicPosition(topic.id, list(offsets))
-    return Position(cluster_id, topics), gaps
+        start.topics[topic.name] = TopicPosition(topic.id, list(offsets))
+    return start, gaps
+
+
+def _span(window: object) -> float:
+    return window if isinstance(window, int | float) else math.inf
 
 
 def recreated(name: str) -> str:

@@ -17,6 +17,7 @@ ListLength = Annotated[int, Meta(ge=1, le=1000)]
 Port = Annotated[int, Meta(ge=0, le=65535)]
 Name = Annotated[str, Meta(min_length=1)]
 Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+Address = Annotated[str, Meta(pattern=r"^([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?$")]  # host:port
 Seconds = Annotated[float, Meta(gt=0, le=1e10)]
 Fields = dict[str, Name | None]
 
@@ -65,7 +66,7 @@ class Sasl:
 
 @dataclass(frozen=True)
 class Kafka:
-    bootstrap_servers: Annotated[tuple[Name, ...], Meta(min_length=1)] = ("localhost:9092",)
+    bootstrap_servers: Annotated[tuple[Address, ...], Meta(min_length=1)] = ("localhost:9092",)
     group_id: Name = "toprecs"
     replica: Name = field(default_factory=socket.gethostname)
     timeout: Annotated[float, Meta(ge=1, le=300)] = 15
@@ -211,6 +212,7 @@ DURATIONS = {
     "kafka.timeout",
     "kafka.new_topics.compaction_lag",
     "kafka.new_topics.dead_letter_retention",
+    "model.trend_window",
     "ratings.window",
     "state.checkpoint_interval",
 }

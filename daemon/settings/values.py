@@ -56,7 +56,8 @@ def parse_yaml(source: bytes | str) -> Any:
         # PyYAML's own message quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
-        raise ValueError(f"line {line}: {error.problem}{hint}") from None
+        problem = re.sub(r" (for the tag )?'[^']{3,}'$", "", str(error.problem))
+        raise ValueError(f"line {line}: {problem}{hint}") from None
     except (yaml.YAMLError, RecursionError):
         raise ValueError("this is not YAML text; save it as UTF-8") from None
 
@@ -107,7 +108,8 @@ def _from_text(text: str, options: tuple[inspect.Type, ...], with_unit: Any) -> 
                     return choice
             raise ValueError(f"expected one of {', '.join(map(str, choices))}")
         case inspect.CollectionType() | inspect.TupleType():
-            return parse_yaml(text) if word.startswith("[") else re.findall(r"[^,\s]+", text)
+            bracketed = word.startswith("[") and word.endswith("]")  # [::1]:9092 is not
+            return parse_yaml(text) if bracketed else re.findall(r"[^,\s]+", text)
         case inspect.DictType():
             return parse_yaml(text)
         case inspect.IntType() | inspect.FloatType():

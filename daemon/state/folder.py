@@ -97,7 +97,7 @@ class StateFolder:
 
     def files(self) -> list[Path]:
         """The checkpoints, newest first."""
-        return sorted(self.path.glob(_PATTERN), reverse=True)
+        return sorted(filter(Path.exists, self.path.glob(_PATTERN)), reverse=True)
 
     def load(self) -> Checkpoint | None:
         """The newest checkpoint that is whole, or None if there is none at all."""
@@ -105,6 +105,8 @@ class StateFolder:
         for path in self.files():
             try:
                 saved = checkpoint.read(path)
+            except FileNotFoundError:  # we hold no lock, and the daemon has just replaced it
+                return self.load()
             except Corrupt as error:
                 log.warning("passing over a damaged checkpoint", cause=str(error))
                 damage = damage or error

@@ -46,6 +46,9 @@ class _Connecting(logging.Handler):
 
     def network(self, **options: Any) -> Any:
         self._network = KafkaNetClient(**options)
+        # Or asking after a mistyped or deleted topic would create it, empty and uncompacted.
+        # kafka-python 3.0 accepts this as a client's option, but does not pass it on.
+        self._network.cluster.config["allow_auto_create_topics"] = False
         return self._network
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -96,7 +99,6 @@ class Clients:
 
     def consumer(self, **config: Any) -> Any:
         defaults = {
-            "allow_auto_create_topics": False,  # or a mistyped name would create an empty topic
             "auto_offset_reset": "none",  # or lost history would be skipped in silence
             "enable_auto_commit": False,
             "isolation_level": "read_committed",
@@ -111,7 +113,6 @@ class Clients:
     def producer(self) -> Any:
         return self._connect(
             KafkaProducer,
-            allow_auto_create_topics=False,
             enable_idempotence=True,  # keeps a key's records in order through retries
             compression_type=self._settings.compression,
             batch_size=256 << 10,

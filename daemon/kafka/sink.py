@@ -19,6 +19,7 @@ from .clients import KafkaFault
 from .cluster import MissingTopic
 from .dead_letters import DeadLetterQueue
 from .output import OutOfStep, Output
+from .topics import compaction_advice
 from .watcher import Watcher
 from .writer import Writer
 
@@ -94,6 +95,8 @@ class KafkaSink(Sink):
         outputs, findings = {}, []
         for feed, name in self._topics.items():
             topic = cluster.topic(name)
+            if advice := compaction_advice(cluster, name):
+                log.warning(advice)
             outputs[name] = Output(topic)
             findings.append(Finding(feed, outputs[name].read(cluster.records(topic))))
         return _Session(Writer(cluster, outputs), outputs, time.monotonic()), findings

@@ -11,6 +11,7 @@ from typing import Any
 
 from kafka import TopicPartition, errors
 
+from ..errors import ToprecsError
 from ..messages import Decoder
 from ..settings import Settings
 from ..state.checkpoint import Position, TopicPosition
@@ -89,10 +90,7 @@ class KafkaSource:
     def _fetch(self, timeout: float) -> dict[Any, list[Any]]:
         try:
             with attempt("read the input topics"):
-                try:
-                    fetched = self._consumer.poll(timeout_ms=timeout * 1000)
-                except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
-                    raise HistoryGone([f"Kafka no longer has the next offset ({error})"]) from None
+                fetched = self._poll_or_stop(timeout)
         except KafkaFault as error:
             self._watcher.faults.failed("input", error)
             time.sleep(timeout)
@@ -108,6 +106,23 @@ class KafkaSource:
         if moved:
             self._watcher.offsets = self._offsets = self._offsets | moved
         return fetched
+
+    def _poll_or_stop(self, timeout: float) -> dict[Any, list[Any]]:
+        try:
+            return self._consumer.poll(timeout_ms=timeout * 1000)
+        except errors.OffsetOutOfRangeError as error:
+            gone = error.args[0]
+        except errors.LogTruncationError as error:
+            gone = error.divergent_offsets
+        except (errors.CorruptRecordError, errors.UnsupportedCodecError) as error:
+            raise ToprecsError(  # the consumer cannot get past these
+                f"an input topic cannot be read: {error}; restart, and if it happens again "
+                "check the broker's disk"
+            ) from None
+        raise HistoryGone(
+            f"partition {p.partition} of topic {p.topic} no longer has offset {self._offsets[p]}"
+            for p in gone
+        )
 
     def _is_behind(self, now: float) -> bool:
         if self._first_ends:

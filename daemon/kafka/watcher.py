@@ -12,7 +12,7 @@ from ..settings import Settings
 from ..threads import in_background
 from .clients import AccessDenied, KafkaFault
 from .cluster import Cluster, MissingTopic, Topic
-from .topics import compaction_advice, create_outputs, output_configs, require_uncompacted
+from .topics import create_outputs, output_configs, require_uncompacted
 
 log = structlog.get_logger()
 
@@ -60,9 +60,6 @@ class Watcher:
         self._config_check, self._commit_log = Throttle(30), Throttle(3600)
         self.cluster_id = cluster.id()
         self._survey = self._take_survey()
-        for topic in settings.feeds.values():
-            if advice := compaction_advice(cluster, topic):
-                log.warning(advice)
         #: What to commit. The source replaces it, whole, as it reads.
         self.offsets: Mapping[Any, int] = {}
         self._committed: Mapping[Any, int] = {}

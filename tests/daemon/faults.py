@@ -93,7 +93,6 @@ def run(folder, *, events, kills, broker_faults, seed, say=lambda line: None):
             for r in pipeline.read(pipeline.input)
             if r.key == b"raw"
         }
-        pipeline.wait("kafka_up", timeout=900)
         ends = sum(pipeline.cluster.topic(pipeline.input).ends)
         until(lambda: pipeline.committed() == ends and pipeline.metric("idle"), 900)
         kept = {record.key.decode() for record in pipeline.read(pipeline.letters)}

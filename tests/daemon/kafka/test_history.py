@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from kafka import TopicPartition
 
@@ -74,5 +76,6 @@ def test_lost_history_stops_it_until_a_backup_is_restored_or_the_gap_is_accepted
     pipeline.start("--accept-gap").converges()
 
     pipeline.cluster.admin.delete_topics([pipeline.input])
-    until(lambda: pipeline.cluster.create_topic(pipeline.input))
+    time.sleep(1)  # long enough for the daemon's consumer to ask after it, which must not create it
+    until(lambda: pipeline.cluster.create_topic(pipeline.input), 10)
     assert "history is gone" in pipeline.exited(1)

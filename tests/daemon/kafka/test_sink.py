@@ -32,6 +32,8 @@ def test_it_repairs_an_output_that_is_overwritten_emptied_recreated_or_widened(p
     until(lambda: "created again" in pipeline.log)
     pipeline.converges()
 
+    assert pipeline.cluster.config(pipeline.output)["cleanup.policy"] == "compact"
+
     admin.create_partitions({pipeline.output: 5})
     until(lambda: "partitions were added" in pipeline.log)
     pipeline.send(events[500:])

@@ -188,3 +188,21 @@ class Ease(Peer):
         best = np.argpartition(-scores, min(k, len(scores) - 1))[:k]
         best = best[np.isfinite(scores[best])]
         return best[np.argsort(-scores[best], kind="stable")]
+
+
+class Trending(Peer):
+    """No recommender at all: the unrated items with the most ratings in the last few days."""
+
+    def __init__(self, days: float = 7) -> None:
+        self.name = f"most rated in {days:g} days"
+        self._seconds = days * 86_400
+
+    def fit(self, data: Interactions) -> None:
+        self._matrix = data.matrix()
+        recent = data.seconds > data.seconds.max() - self._seconds
+        self.model = np.argsort(-np.bincount(data.items[recent]), kind="stable")
+
+    def recommend(self, user: int, k: int = 10) -> Items:
+        rated = self._matrix[user].indices
+        head = self.model[: k + len(rated)]
+        return head[~np.isin(head, rated)][:k]

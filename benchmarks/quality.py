@@ -1,27 +1,27 @@
 """The default's lists against the peers', on the splits of `toprecs evaluate`.
 
-    python -m benchmarks.quality [holdout] [unseen] [replay] [--data SET_OR_FILE ...]
+    python -m benchmarks.quality [holdout] [unseen] [replay] [terms] [churn] [--data FILE ...]
 
 Run it in the peers' environment. It prints Markdown tables, and exits with 1 if a target is missed.
 """
 
 import argparse
+import operator
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks import peers
+from benchmarks.batch_jobs import DAY, Batch, DailyWithCurrentRatings, Entrant
 from benchmarks.datasets import FILES
 from toprecs_daemon.evaluation import splits, trial
 from toprecs_daemon.evaluation.contenders import Model, Popularity
-from toprecs_daemon.evaluation.events import Events, Numbers, in_time_order
+from toprecs_daemon.evaluation.events import Events, in_time_order
 from toprecs_daemon.evaluation.trial import Outcome
 from toprecs_daemon.files import read_ratings
 from toprecs_stream import ModelSettings
@@ -29,16 +29,6 @@ from toprecs_stream.inputs import MICROS
 
 TARGETED = ("ml-latest-small", "movietweetings", "online-retail")
 REPLAYED = ("movietweetings", "online-retail")
-DAY = 86_400
-
-
-class Entrant(NamedTuple):
-    make: Callable[[], peers.Peer]
-    rated: bool  # whether it is given the ratings, or a 1 for each
-
-    @property
-    def name(self) -> str:
-        return self.make().name + (", on ratings" if self.rated else "")
 
 
 def entrants(peer: Callable[..., peers.Peer], *values: float, rated: bool = True) -> list[Entrant]:
@@ -59,70 +49,19 @@ OTHERS = {
     "SLIM": entrants(peers.RtrecSlim, 50, rated=False),
     "EASE": entrants(peers.Ease, 500),
 }
+VARIANTS: dict[str, dict[str, float | str]] = {
+    "the default": {},
+    "`trend: 0`": {"trend": 0},
+    "`popularity_discount: 0`": {"popularity_discount": 0},
+    "`shrinkage: 0`": {"shrinkage": 0},
+    "`recency: 1000`": {"recency": 1000},
+    "every rating in the trend's window": {"trend_window": 1e10},
+    "`jaccard` + `affinity`": {"similarity": "jaccard"},
+    "`blend` + `sum`": {"scoring": "sum"},
+    "`cosine` + `sum`": {"similarity": "cosine", "scoring": "sum"},
+    "`pearson` + `rating`": {"similarity": "pearson", "scoring": "rating"},
+}
 GRID = {"popularity_discount": (0, 0.1, 0.25, 0.5), "trend": (0, 4, 8, 16), "recency": (2, 5, 20)}
-
-
-class Batch:
-    """A peer as a contender. It sees the first event of each user and item.
-
-    It is trained again whenever it has learned more. As with the engine, a short list or an unknown
-    user's is filled with popular items.
-    """
-
-    def __init__(self, entrant: Entrant, data: "DataSet") -> None:
-        self._peer, self._rated = entrant.make(), entrant.rated
-        self._popularity = Popularity(data.settings, data.events)
-        self._parts: list[tuple[np.ndarray, ...]] = []
-        self._trained: set[int] = set()
-
-    def learn(self, events: Events) -> None:
-        self._record(events)
-        self._train()
-
-    def _record(self, events: Events) -> None:
-        self._popularity.learn(events)
-        new = events[events.first]
-        values = new.ratings if self._rated else np.ones(len(new))
-        self._parts.append((new.users, new.items, values, new.micros / MICROS))
-
-    def _train(self, before: float = np.inf) -> None:
-        self._parts = [tuple(map(np.concatenate, zip(*self._parts, strict=True)))]
-        rows = self._parts[0][-1] < before
-        data = peers.Interactions(*(column[rows] for column in self._parts[0]))
-        self._peer.fit(data)
-        self._trained = set(np.unique(data.users).tolist())
-
-    def _own(self, user: int, k: int) -> list[int]:
-        return self._peer.recommend(user, k).tolist() if user in self._trained else []
-
-    def lists(self, users: Numbers, k: int) -> list[list[int]]:
-        distinct = np.unique(users)
-        fill = zip(distinct.tolist(), self._popularity.lists(distinct, k), strict=True)
-        lists = {user: list(dict.fromkeys(self._own(user, k) + rest))[:k] for user, rest in fill}
-        return [lists[user] for user in users.tolist()]
-
-    def predict(self, user: int, item: int) -> None:
-        return None
-
-
-class DailyWithCurrentRatings(Batch):
-    """Similarities from the last midnight, applied to the user's ratings of this moment."""
-
-    def __init__(self, entrant: Entrant, data: "DataSet") -> None:
-        super().__init__(entrant, data)
-        self._day = -1
-        self._histories: defaultdict[int, dict[int, float]] = defaultdict(dict)
-
-    def learn(self, events: Events) -> None:
-        self._record(events)
-        for user, item, rating, _ in zip(*(part.tolist() for part in self._parts[-1]), strict=True):
-            self._histories[user][item] = rating
-        if (day := events.micros[-1] // (DAY * MICROS)) > self._day:
-            self._day = day
-            self._train(before=day * DAY)
-
-    def _own(self, user: int, k: int) -> list[int]:
-        return self._peer.recommend_for(self._histories[user], k).tolist()
 
 
 @dataclass
@@ -141,14 +80,14 @@ class DataSet:
     def held_out(self) -> splits.Split:
         return splits.hold_out(self.events)
 
-    def ours(self, split: splits.Split, **changes: float) -> Outcome:
+    def ours(self, split: splits.Split, **changes: float | str) -> Outcome:
         return trial.run(split, Model(replace(self.settings, **changes), self.events))
 
     def popularity(self, split: splits.Split) -> Outcome:
         return trial.run(split, Popularity(self.settings, self.events))
 
     def peer(self, split: splits.Split, entrant: Entrant, wrap: type[Batch] = Batch) -> Outcome:
-        return trial.run(split, wrap(entrant, self))
+        return trial.run(split, wrap(entrant, self.settings, self.events))
 
     def best(self, split: splits.Split, family: list[Entrant]) -> tuple[Entrant, Outcome]:
         rated = not np.isnan(self.events.ratings).any()
@@ -224,6 +163,7 @@ def replay(sets: list[DataSet]) -> Iterator[bool]:
             ),
             ("toprecs-stream, daily", data.ours(daily)),
             ("popularity", data.popularity(live)),
+            ("most rated in 7 days, daily", data.peer(daily, Entrant(peers.Trending, False))),
         ]
         # Training every peer at every K on every day takes hours, so a sample of days picks the K.
         days = np.unique(daily.known)[::7]
@@ -236,8 +176,30 @@ def replay(sets: list[DataSet]) -> Iterator[bool]:
         yield verdict(f"{data.name}, replay", value(ours), 2 * value(nightly))
 
 
+def terms(sets: list[DataSet]) -> None:
+    """What each part of the default is worth, by taking it away."""
+    print("\n| nDCG@10 |", *(f"{data.name} |" for data in sets), "\n|---|" + "---|" * len(sets))
+    for name, changes in VARIANTS.items():
+        print(f"| {name} |", *(f"{value(d.ours(d.held_out, **changes)):.3f} |" for d in sets))
+
+
+def churn(sets: list[DataSet], hours: int = 72, users: int = 300) -> None:
+    """What the trend costs: the share of lists that change in an hour of the stream."""
+    print("\n| lists changed in an hour | `trend` | mean | worst |\n|---|---|---|---|")
+    for data, trend in product(sets, (0, ModelSettings().trend)):
+        events, known = data.events, splits.replay(data.events).past
+        sample = np.random.default_rng(0).permutation(np.unique(known.users))[:users]
+        times = known.micros[-1] + np.arange(hours + 1) * 3600 * MICROS
+        model, lists = Model(replace(data.settings, trend=trend), events), []
+        for start, end in pairwise([0, *np.searchsorted(events.micros, times)]):
+            model.learn(events[start:end])
+            lists.append(model.lists(sample, 10))
+        changed = [np.mean(list(map(operator.ne, *pair))) for pair in pairwise(lists)]
+        print(f"| {data.name} | {trend:g} | {np.mean(changed):.1%} | {max(changed):.1%} |")
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (holdout, unseen, replay)}
+    parts = {part.__name__: part for part in (holdout, unseen, replay, terms, churn)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--data", nargs="+", default=TARGETED, help="sets, or ratings files")
@@ -245,7 +207,7 @@ def main() -> None:
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no such part: {', '.join(unknown)}")
     sets = [DataSet.read(name) for name in arguments.data]
-    met = [passed for name in arguments.parts or parts for passed in parts[name](sets)]
+    met = [passed for name in arguments.parts or parts for passed in parts[name](sets) or ()]
     sys.exit(not all(met))
 
 

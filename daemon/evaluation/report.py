@@ -1,5 +1,6 @@
 """The results of an evaluation, as JSON, as tables and as a plot."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -48,10 +49,11 @@ class Result(msgspec.Struct):
 
     @property
     def label(self) -> str:
+        name = re.sub(r",(?=[a-z])", ", ", printable(self.name))  # so that it wraps between pairs
         if (seconds := self.refresh_every) is None:
-            return printable(self.name)
+            return name
         unit = next((unit for unit, length in _UNITS.items() if seconds % length == 0), "s")
-        return f"{printable(self.name)}, every {seconds / _UNITS.get(unit, 1):g}{unit}"
+        return f"{name}, every {seconds / _UNITS.get(unit, 1):g}{unit}"
 
 
 class Report(msgspec.Struct):
@@ -116,7 +118,7 @@ def config_lines(report: Report) -> str:
 
 def _table(title: str, *columns: str) -> Table:
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
-    table.add_column(overflow="fold")
+    table.add_column(overflow="fold", min_width=20)
     for column in columns:
         table.add_column(column, justify="right", overflow="fold")
     return table

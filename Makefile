@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PEERS ?= $(HOME)/.cache/toprecs/peers
 
-.PHONY: bench peers demo test kafka lint format constraints
+.PHONY: bench performance papers peers demo test kafka lint format constraints
 
 demo: .venv/installed
 	$(BIN)/toprecs demo $(ARGS)
@@ -32,6 +32,17 @@ peers:
 
 bench: peers
 	$(PEERS)/bin/python -m benchmarks.speed $(ARGS)
+
+# Measures everything in docs/performance.md again, and rewrites its tables and plots.
+performance: peers .venv/installed-dev
+	$(PEERS)/bin/python -m benchmarks.speed --json
+	$(BIN)/python -m benchmarks.streaming --json
+	$(BIN)/python -m benchmarks.operations --json
+	$(BIN)/python -m benchmarks.scale --json
+	$(BIN)/python -m benchmarks.performance
+
+papers: .venv/installed
+	$(BIN)/python -m benchmarks.papers $(ARGS)
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

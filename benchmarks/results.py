@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 from llvmlite.binding import get_host_cpu_name
 
-RECORDED = Path(__file__).parent / "results"
+RECORDED = Path(__file__).parent / "recorded"
 _STEPS = {
     "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs")],
     "B": [(2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B")],
@@ -36,6 +36,10 @@ class Figure:
     def ratio(self) -> float | None:
         """How many times better ours is. Figures that are compared are costs, never rates."""
         return None if self.theirs is None else self.theirs / self.value
+
+    @property
+    def goal(self) -> str:
+        return quantity(self.target, self.unit if self.ratio is None else "×")
 
     @property
     def missed(self) -> bool:
@@ -65,7 +69,7 @@ def quantity(value: float | None, unit: str) -> str:
         return ""
     steps = _STEPS.get(unit, [(1, unit)])
     size, name = next((step for step in steps if abs(value) >= step[0]), steps[-1])
-    return f"{rounded(value / size)} {name}".strip()
+    return f"{rounded(value / size)}{'' if name in ('', '×', '%') else ' '}{name}"
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -79,8 +83,7 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def table(figures: Iterable[Figure]) -> str:
     def cells(figure: Figure) -> list[str]:
         ours, theirs = (quantity(value, figure.unit) for value in (figure.value, figure.theirs))
-        target = quantity(figure.target, figure.unit if figure.ratio is None else "×")
-        target += ", **missed**" if figure.missed else ""
+        target = figure.goal + (", **missed**" if figure.missed else "")
         ratio = quantity(figure.ratio, "×")
         return [figure.work, figure.data, ours, figure.against, theirs, ratio, target]
 
@@ -100,11 +103,17 @@ def read(path: Path) -> list[Figure]:
     return [Figure(**fields) for fields in json.loads(path.read_text())["figures"]]
 
 
+def _json(figure: Figure) -> str:
+    fields = asdict(figure).items()
+    short = {name: float(f"{x:.5g}") if isinstance(x, float) else x for name, x in fields}
+    return json.dumps(short, ensure_ascii=False)
+
+
 def write(path: Path, figures: Iterable[Figure]) -> None:
     """Figures that the file has, and that this run did not measure, are kept."""
     earlier = read(path) if path.exists() else []
     merged = {(new.work, new.data, new.against): new for new in [*earlier, *figures]}
-    lines = ",\n".join(json.dumps(asdict(kept), ensure_ascii=False) for kept in merged.values())
+    lines = ",\n".join(map(_json, merged.values()))
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f'{{"machine": "{machine()}", "figures": [\n{lines}\n]}}\n')
 

@@ -1,0 +1,1 @@
+"""Both papers' experiments. docs/papers.md discusses the results."""

@@ -17,7 +17,7 @@ MICROS = 1_000_000
 NO_TIME = int(np.iinfo(np.int64).min)  # also NumPy's NaT
 _NUMBER = (int, float, np.integer, np.floating)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_EARLIEST, _LATEST = -62_135_596_800 * MICROS, 253_402_300_800 * MICROS  # years 1 to 9999
+EARLIEST, LATEST = -62_135_596_800 * MICROS, 253_402_300_800 * MICROS  # years 1 to 9999
 
 
 def to_id(value: Any) -> str:
@@ -44,15 +44,20 @@ def to_micros(value: Any) -> int:
             value = _parse_iso(value)
     if isinstance(value, datetime):
         aware = value if value.tzinfo else value.replace(tzinfo=UTC)
-        return (aware - _EPOCH) // timedelta(microseconds=1)
+        return _in_range((aware - _EPOCH) // timedelta(microseconds=1), value)
     if isinstance(value, np.datetime64):
-        return int(value.astype("datetime64[us]").astype(np.int64))
+        return _in_range(int(value.astype("datetime64[us]").astype(np.int64)), value)
     if isinstance(value, bool) or not isinstance(value, _NUMBER):
         raise ValueError(f"a timestamp is a number or ISO 8601 text, not {value!r:.40}")
     number = value.item() if isinstance(value, np.generic) else value
-    micros = number * (1000 if number >= MILLISECONDS_FROM else MICROS)
-    if not _EARLIEST <= micros < _LATEST:
-        raise ValueError(f"timestamp {value!r:.40} is not in epoch seconds or milliseconds")
+    return _in_range(number * (1000 if number >= MILLISECONDS_FROM else MICROS), value)
+
+
+def _in_range(micros: float, value: Any) -> int:
+    if not EARLIEST <= micros < LATEST:
+        raise ValueError(
+            f"timestamp {value!s:.40} is not in epoch seconds or milliseconds, or a date from the years 1 to 9999"
+        )
     return round(micros)
 
 
@@ -67,13 +72,16 @@ def to_micros_many(values: Column) -> NDArray[np.int64]:
     """`to_micros` of each value. None, NaN and NaT give `NO_TIME`."""
     array = np.asarray(values)
     if array.dtype.kind == "M":
-        return array.astype("datetime64[us]").view(np.int64)
+        times = array.astype("datetime64[us]").view(np.int64)
+        for wrong in array[(times != NO_TIME) & ((times < EARLIEST) | (times >= LATEST))][:1]:
+            to_micros(wrong)  # raises, naming the value
+        return times
     if array.dtype.kind not in "iuf":
         return np.array([NO_TIME if v is None or v != v else to_micros(v) for v in values], "i8")
     missing = np.isnan(array)
     numbers = np.where(missing, 0, array).astype(np.float64)
     micros = numbers * np.where(numbers >= MILLISECONDS_FROM, 1000, MICROS)
-    for wrong in array[(micros < _EARLIEST) | (micros >= _LATEST)][:1]:
+    for wrong in array[(micros < EARLIEST) | (micros >= LATEST)][:1]:
         to_micros(wrong.item())  # raises, naming the value
     return np.where(missing, NO_TIME, np.rint(micros).astype(np.int64))
 

@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Iterable, Mapping
-from copy import deepcopy
+from copy import copy
+from dataclasses import asdict
+from functools import partial
 from itertools import islice
 from typing import Any, Self, TypedDict, Unpack
 
@@ -169,7 +171,8 @@ class Recommender:
             ids, question = list(map(to_id, users)), self._question(k, None, **options)
             if memory is None:
                 return engine.lists(engine.user_records(ids), question, threads)
-            return engine.remembered_lists(ids, question, threads, memory, deepcopy(options))
+            filters = {name: copy(value) for name, value in options.items()}
+            return engine.remembered_lists(ids, question, threads, memory, filters)
 
     def recommend_basket(
         self, items: Iterable[Id], k: int = 10, **options: Unpack[Options]
@@ -198,7 +201,7 @@ class Recommender:
     # Single values
 
     def similarity(self, item: Id, other: Id) -> float:
-        """How much `item` speaks for `other`. 0 if either is unknown, or they are the same."""
+        """How much `item` speaks for `other`. 0 if either is unknown."""
         with self._settled as engine:
             x, j = engine.store.item_ids.find([to_id(item), to_id(other)]).tolist()
             return engine.searcher.similarity(x, j) if min(x, j) >= 0 else 0.0
@@ -314,6 +317,10 @@ class Recommender:
         model = cls(**settings)
         snapshot.restore(model._engine.writing(), arrays)
         return model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copies go through a snapshot, since two models must never share their rows."""
+        return partial(self.restore, **asdict(self.settings)), (self.snapshot(),)
 
     def warm_up(self) -> None:
         """Compile the kernels, or load them from the cache, so that no later call waits for it."""

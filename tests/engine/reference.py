@@ -28,6 +28,7 @@ class Reference:
         self.raters = self.rated.sum(axis=0)
         self.by_ratings = getattr(self, f"_{similarity}")()
         self.trend = self._trend()
+        self.diagonal = self.by_ratings.diagonal().copy()
         np.fill_diagonal(self.by_ratings, 0)
         self.similarities = self._with_categories(more.get("category_weight", 0))
 

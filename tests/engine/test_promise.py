@@ -53,6 +53,9 @@ def check_statistics(model, reference, pairs):
         assert model._engine.index.pair_sums(number[a], number[b]) == reference.sums(a, b)
         expected = reference.similarities[reference.column[a], reference.column[b]]
         assert model.similarity(a, b) == pytest.approx(expected, rel=1e-6, abs=1e-7)
+    for item, itself in zip(reference.items[:10], reference.diagonal, strict=False):
+        if not reference.more.get("category_weight"):
+            assert model.similarity(item, item) == pytest.approx(itself, rel=1e-6)
     rated = reference.raters > 0
     values = reference.by_ratings[rated][:, rated][~np.eye(rated.sum(), dtype=bool)]
     fit = model.distribution()

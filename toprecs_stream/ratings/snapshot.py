@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from ..compiled import Array
-from ..inputs import to_hundredths_many, to_id
+from ..inputs import EARLIEST, LATEST, NO_TIME, to_hundredths_many, to_id
 from .entries import STATED
 from .ledger import Ledger
 from .markers import DIGEST_BYTES, Markers
@@ -86,8 +86,11 @@ def restore(ledger: Ledger, arrays: Mapping[str, Array]) -> None:
             raise ValueError("the snapshot lists an id twice")
     times = _column(arrays, "times", np.int64)
     sizes = _positions(arrays, "sizes", np.int32, len(about.users), len(times) + 1)
-    if sizes.sum(dtype=np.int64) != len(times) or times.max(initial=about.now) > about.now:
-        raise ValueError("the snapshot's entries do not match its users, or its time")
+    if sizes.sum(dtype=np.int64) != len(times):
+        raise ValueError("the snapshot's entries do not match its users")
+    first, last = (int(times.min()), int(times.max())) if len(times) else (about.now, about.now)
+    if (len(times) or about.now != NO_TIME) and not EARLIEST <= first <= last <= about.now < LATEST:
+        raise ValueError("the snapshot's times are out of range")
     items = _positions(arrays, "items", np.int32, len(times), len(about.items))
     values = _column(arrays, "values", np.int32, len(times))
     kinds = _positions(arrays, "kinds", np.uint8, len(times), len(about.kinds))

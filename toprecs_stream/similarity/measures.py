@@ -135,3 +135,11 @@ def similarity(
     else:
         out = back = _jaccard(sums[0], i, j)
     return f32(out), f32(back)
+
+
+@inline
+def self_similarity(measure: Record, item: Record) -> float:
+    """The diagonal, which the matrix does not store."""
+    sums = item.raters, item.squares, item.total, item.total, item.squares, item.squares
+    blending, side = Blending(measure.shrinkage, measure.low), side_of(item)
+    return similarity(measure.kind, blending, sums, side, side, True)[0] if item.raters else f32(0)

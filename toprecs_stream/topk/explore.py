@@ -56,7 +56,7 @@ def mixed(model: Model, weight: float, similarity: float, x: int, j: int) -> flo
     """The rating similarity mixed with the Jaccard index of the two items' categories."""
     listings = model.shelves.listings
     shared = category_jaccard(model.shelves, listings[x].signature, listings[j].signature)
-    return f32((1 - weight) * similarity + weight * shared if x != j else 0.0)
+    return f32((1 - weight) * similarity + weight * shared)
 
 
 @routine
@@ -77,7 +77,7 @@ def probe(model: Model, work: Work, item: int, nearest: Array, count: int) -> in
             fetched[n] = lookup(model.rows[rated.item], item)
         for n, rated in enumerate(some):
             similarity = fetched[n]
-            if search.category_weight > 0:
+            if search.category_weight > 0 and rated.item != item:
                 similarity = mixed(model, search.category_weight, similarity, rated.item, item)
             if not (resumed and level_of(similarity) > rated.frontier):
                 count = keep(nearest, count, similarity * rated.weight, start + n)

@@ -7,6 +7,7 @@ import numpy as np
 from ..compiled import Array, Record, f64, i64, inline, kernel, routine, u64
 from ..ratings.entries import entries_of
 from ..similarity.matrix import lookup
+from ..similarity.measures import self_similarity
 from ..similarity.popularity import NOBODY
 from ..storage.names import precedes
 from ..storage.ranking import offer, sort
@@ -191,5 +192,6 @@ def predict(model: Model, work: Work, user: Record, item: int) -> float:
 
 
 @kernel
-def similarity(model: Model, category_weight: float, x: int, j: int) -> float:
-    return mixed(model, category_weight, lookup(model.rows[x], j), x, j)
+def similarity(model: Model, measure: Record, category_weight: float, x: int, j: int) -> float:
+    value = lookup(model.rows[x], j) if x != j else self_similarity(measure, model.items[x])
+    return mixed(model, category_weight, value, x, j)

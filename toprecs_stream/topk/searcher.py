@@ -199,5 +199,5 @@ class Searcher:
         return None if math.isnan(rating) else rating
 
     def similarity(self, x: int, j: int) -> float:
-        model = self._prepare(Question(1, "sum"))
-        return search.similarity(model, float(self._settings.category_weight), x, j) + 0.0
+        model, weight = self._prepare(Question(1, "sum")), float(self._settings.category_weight)
+        return search.similarity(model, self._index.measure, weight, x, j) + 0.0  # never −0.0

@@ -9,7 +9,7 @@ from .settings import ModelSettings
 if TYPE_CHECKING:
     from .recommender import Recommender
     from .similarity.distribution import Fit
-    from .topk.lists import Lists, fingerprint
+    from .topk.lists import Lists
     from .topk.memory import ListMemory
     from .user_based import UserBasedRecommender
 
@@ -20,7 +20,6 @@ _COMPILED = {
     "Lists": ".topk.lists",
     "Recommender": ".recommender",
     "UserBasedRecommender": ".user_based",
-    "fingerprint": ".topk.lists",
 }
 
 __all__ = [
@@ -37,7 +36,6 @@ __all__ = [
     "Recommender",
     "Size",
     "UserBasedRecommender",
-    "fingerprint",
 ]
 
 if not TYPE_CHECKING:

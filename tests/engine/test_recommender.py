@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from toprecs_stream import ListMemory, ModelSettings, Recommender, fingerprint
+from toprecs_stream import ListMemory, ModelSettings, Recommender
 
 from .reference import Reference
 from .streams import apply, build, large_stream
@@ -200,14 +200,17 @@ def test_an_explanation_names_the_greatest_contributions(scoring):
             assert sum(part.score for part in whole.because) == pytest.approx(entry.score)
 
 
-def test_a_fingerprint_follows_items_order_and_reasons():
-    model = build(EVENTS)
-    lists = model.recommend_many([*model.users(), "nobody"], explain=2)
-    shapes = [[(e.item, e.reason, items(e.because)) for e in entries] for entries in lists]
-    assert [fingerprint(shape) for shape in shapes] == lists.fingerprints.tolist()
-    a, b = ("a", "similar"), ("b", "similar")
-    variants = [[], [a], [a, b], [b, a], [a, ("b", "popular")], [(*a, ["b"])]]
-    assert len(set(map(fingerprint, variants))) == len(variants)
+@pytest.mark.parametrize("explain", [0, 1])
+def test_two_lists_share_a_fingerprint_just_when_items_order_and_reasons_agree(explain):
+    events, model, found = large_stream(8, 6, 8, 200), Recommender(), set()
+    for n, event in enumerate(events):
+        model = apply(copy.deepcopy(model) if n % 20 == 0 else model, [event])
+        lists = model.recommend_many(model.users(), 3, explain=explain)
+        shapes = [
+            tuple((e.item, e.reason, *items(e.because)) for e in entries) for entries in lists
+        ]
+        found.update(zip(shapes, lists.fingerprints.tolist(), strict=True))
+    assert len(found) == len({shape for shape, _ in found}) == len({mark for _, mark in found}) > 30
 
 
 def test_lists_already_returned_outlive_their_items(shop):

@@ -1,14 +1,12 @@
 """Many lists as arrays, which become Python objects only when they are asked for."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from itertools import count, repeat
-from typing import Any
 
-from ..compiled import Array, u64
+from ..compiled import Array
 from ..results import Contribution, Recommendation
-from ..storage.names import digest
-from .search import ENTRY_POPULAR, ENTRY_SIMILAR, REASON, Answers, fold
+from .search import Answers
 
 
 class Lists:
@@ -22,7 +20,10 @@ class Lists:
 
     @property
     def fingerprints(self) -> Array:
-        """Each list's `fingerprint`."""
+        """A hash of each list's items, order and reasons, but not its scores.
+
+        It is the same in any process, and covers the explaining items if there are any.
+        """
         return self._answers.summaries["fingerprint"]
 
     def __len__(self) -> int:
@@ -49,17 +50,3 @@ class Lists:
         scores = self._answers.reasons["score"][n, at].tolist()
         pairs = zip(self._reason_ids[n, at], scores, strict=True)
         return tuple(Contribution(item, score) for item, score in pairs if item is not None)
-
-
-def fingerprint(entries: Iterable[Sequence[Any]]) -> int:
-    """A hash of a list's items, order and reasons, but not its scores. The same in any process.
-
-    An entry is its item, its reason and, if it is explained, the ids of the explaining items.
-    """
-    value = 0
-    for item, reason, *because in entries:
-        steps = [(item, ENTRY_SIMILAR if reason == "similar" else ENTRY_POPULAR)]
-        steps += [(rated, REASON) for rated in (because[0] if because else ())]
-        for name, role in steps:
-            value = fold(u64(value), u64(digest(name)), role)
-    return value

@@ -39,6 +39,9 @@ SCORED = record(("score", "f8"), ("item", "i4"))
 SWEPT_PER_ENTRY = 12  # how many cells the sweep covers in the time that one entry is handed out
 
 
+ENTRY_SIMILAR, ENTRY_POPULAR, REASON = 1, 2, 3  # what an id is, in a fingerprint
+
+
 class Asked(NamedTuple):
     users: Array  # USER, by list
     thresholds: Array  # by list, for the two-phase algorithm; otherwise empty
@@ -115,11 +118,8 @@ def _explain(model: Model, work: Work, item: int, reasons: Array) -> None:
         reasons[n].item, reasons[n].score = work.ranks[n].item, work.ranks[n].key
 
 
-ENTRY_SIMILAR, ENTRY_POPULAR, REASON = 1, 2, 3
-
-
-@kernel
-def fold(fingerprint: int, digest: int, role: int) -> int:
+@inline
+def _fold(fingerprint: int, digest: int, role: int) -> int:
     """Extend a list's fingerprint by one id."""
     mixture = ((fingerprint ^ digest) + u64(role)) * u64(0x9E3779B97F4A7C15)
     return mixture ^ (mixture >> u64(32))
@@ -149,13 +149,13 @@ def _write_list(model: Model, work: Work, summary: Record, entries: Array, reaso
     summary.fingerprint = 0
     for n, entry in enumerate(entries[: summary.size]):
         role = ENTRY_SIMILAR if n < summary.similar else ENTRY_POPULAR
-        summary.fingerprint = fold(summary.fingerprint, model.names[entry.item].digest, role)
+        summary.fingerprint = _fold(summary.fingerprint, model.names[entry.item].digest, role)
         if role == ENTRY_SIMILAR and reasons.shape[1]:
             _explain(model, work, i64(entry.item), reasons[n])
             for reason in reasons[n]:
                 if reason.item != NOBODY:
                     digest = model.names[reason.item].digest
-                    summary.fingerprint = fold(summary.fingerprint, digest, REASON)
+                    summary.fingerprint = _fold(summary.fingerprint, digest, REASON)
 
 
 @kernel

@@ -56,7 +56,8 @@ def to_micros(value: Any) -> int:
 def _in_range(micros: float, value: Any) -> int:
     if not EARLIEST <= micros < LATEST:
         raise ValueError(
-            f"timestamp {value!s:.40} is not in epoch seconds or milliseconds, or a date from the years 1 to 9999"
+            f"timestamp {value!s:.40} is not in epoch seconds or milliseconds, "
+            "or a date from the years 1 to 9999"
         )
     return round(micros)
 

@@ -189,7 +189,7 @@ class Monitor:
             self._quantiles = ordered[len(ordered) // 2], ordered[len(ordered) * 99 // 100]
 
     def _log_changes(self, before: Status, now: Status) -> None:
-        if now.catching_up and now.lag and self._progress_log.due():
+        if now.catching_up and now.events != before.events and self._progress_log.due():
             rate = round(now.events_per_second)
             log.info("catching up", read=self._events.total(), left=now.lag, per_second=rate)
         if not (size := now.size):

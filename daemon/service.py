@@ -26,6 +26,7 @@ from .settings import Settings
 from .state.checkpoint import Header, Position
 from .state.folder import StateFolder, rebuild
 from .state.keeper import StateKeeper
+from .state.rationing import RationedSource
 from .threads import in_background, spare_the_collector
 
 log = structlog.get_logger()
@@ -71,15 +72,17 @@ def run(settings: Settings, *, accept_gap: bool = False) -> None:
         stack.callback(sink.close)
 
         # 3. Record a new starting point before publishing, or a crash would look like lost state.
-        keeper = StateKeeper(
-            folder, model, settings, monitor, lambda: source.position(sink.unconfirmed)
-        )
+        def position() -> Position:
+            return source.position(sink.unconfirmed, half_applied=rationed.holding)
+
+        keeper = StateKeeper(folder, model, settings, monitor, position)
+        rationed = RationedSource(source, model, keeper.room, monitor.expect_rebuild)
         monitor.registry.register(Readings(lambda: _of_state(keeper)))
         if header is None or header.position != start:
             keeper.save_now()
 
         # 4. Run. An error leaves the last checkpoint as it is: the model may be wrong by then.
-        loop = Loop(model, source, sink, settings, monitor, keeper)
+        loop = Loop(model, rationed, sink, settings, monitor, keeper)
         spare_the_collector()
         loop.run(_stop_on_signal())
 

@@ -36,6 +36,7 @@ class KafkaSource:
         self._start = start
         self._consumer = watcher.cluster.clients.consumer()
         self._offsets: dict[Any, int] = {}
+        self._before_poll = self._offsets
         self._ends: dict[Any, int] = {}
         self._delivered_at: dict[Any, float] = {}
         self._assign(
@@ -43,18 +44,19 @@ class KafkaSource:
             for name, topic in start.topics.items()
             for n, offset in enumerate(topic.offsets)
         )
-        self._survey = watcher.survey
-        self._review(self._survey)
+        self._survey: Survey | None = None
+        self._review()
         self._first_ends = dict(self._ends)
         self.behind = True
 
     @property
     def lag(self) -> int:
+        self._review()  # a loop that has stopped polling must still see its lag grow
         return sum(max(0, end - self._offsets[key]) for key, end in self._ends.items())
 
     def poll(self, timeout: float) -> Batch:
-        if (survey := self._watcher.survey) is not self._survey:
-            self._review(survey)
+        self._review()
+        self._before_poll = self._offsets
         fetched = self._fetch(timeout)
         now = time.monotonic()
         for partition in fetched:
@@ -71,12 +73,11 @@ class KafkaSource:
         batch.sent_at = sent_at
         return batch
 
-    def position(self, unconfirmed: Iterable[DeadLetter] = ()) -> Position:
-        """Where a restart must resume: no later than any bad message that is not yet kept.
-
-        The events after it are then read twice, which changes nothing.
+    def position(self, unconfirmed: Iterable[DeadLetter], *, half_applied: bool) -> Position:
+        """Where a restart must resume: before any bad message that is not yet kept, and before the
+        last batch if it is half applied. Some events are then read twice, which changes nothing.
         """
-        offsets = dict(self._offsets)
+        offsets = self._offsets | (self._before_poll if half_applied else {})
         for topic, partition, offset in (letter.origin for letter in unconfirmed):
             offsets[topic, partition] = min(offsets[topic, partition], offset)
         topics = {name: TopicPosition(topic.id, []) for name, topic in self._start.topics.items()}
@@ -95,8 +96,6 @@ class KafkaSource:
             self._watcher.faults.failed("input", error)
             time.sleep(timeout)
             return {}
-        if fetched or not self.lag:
-            self._watcher.faults.worked("input")
         # Transaction markers and aborted records move a position without being delivered.
         moved = {p: some[-1].offset + 1 for p, some in fetched.items()} or {
             p: self._consumer.position(p, 0) or offset
@@ -105,6 +104,8 @@ class KafkaSource:
         }
         if moved:
             self._watcher.offsets = self._offsets = self._offsets | moved
+        if fetched or not self.lag:
+            self._watcher.faults.worked("input")
         return fetched
 
     def _poll_or_stop(self, timeout: float) -> dict[Any, list[Any]]:
@@ -135,7 +136,10 @@ class KafkaSource:
         waiting = sum(self._ends[p] - self._offsets[p] for p in flowing)
         return bool(self._first_ends) or waiting > _BACKLOG
 
-    def _review(self, survey: Survey) -> None:
+    def _review(self) -> None:
+        """Take in what the watcher has seen since last time."""
+        if (survey := self._watcher.survey) is self._survey:
+            return
         self._survey = survey
         for name, known in self._start.topics.items():
             topic = survey.topics[name]

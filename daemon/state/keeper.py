@@ -24,7 +24,7 @@ log = structlog.get_logger()
 #: The folder keeps two checkpoints, so it takes two more to be rid of a forgotten user.
 _WRITES_TO_ERASE = 2
 _RESUME_BELOW = 0.95
-_MIN_EVENTS_BETWEEN_SETTLES = 100_000
+_OVERSHOOT = 1.05
 
 
 class StateKeeper:
@@ -49,13 +49,17 @@ class StateKeeper:
         self._due_at = self._saved_at + settings.state.checkpoint_interval
         self._writing: Future[None] | None = None
         self._taken_at = self._saved_at
-        self._unsettled = self._settled = 0
+        self._events = 0  # since the last checkpoint; in a backlog, taking one settles them
         self._memory_check = Throttle(0.1)
 
     @property
     def age(self) -> float:
         """Seconds since the folder was up to date. A quiet stream needs no checkpoints."""
         return time.monotonic() - self._saved_at if self._owed else 0.0
+
+    def room(self) -> int:
+        """The bytes that the next batch may take. A little past the budget, so that it is met."""
+        return int(self.budget * _OVERSHOOT) - memory.resident()
 
     def tend(self, batch: Batch) -> None:
         if not self._owed:
@@ -65,7 +69,7 @@ class StateKeeper:
             # A write that is under way was taken before this batch, and does not count.
             needed = (_WRITES_TO_ERASE if erases else 1) + (self._writing is not None)
             self._owed = max(self._owed, needed)
-            self._settle_a_backlog(len(batch))
+            self._events += len(batch)
         if self._writing is None and self._memory_check.due():
             self._check_memory()
         if self._writing and self._writing.done():
@@ -87,9 +91,9 @@ class StateKeeper:
 
     def _begin(self) -> None:
         size = self._monitor.status.size
-        self._monitor.expect_rebuild(self._unsettled + (size.ratings if size else 0))
+        self._monitor.expect_rebuild(self._events + (size.ratings if size else 0))
         saved = capture(self._model, self._settings, self._position())
-        self._taken_at = time.monotonic()
+        self._taken_at, self._events = time.monotonic(), 0
         self._due_at = self._taken_at + self._settings.state.checkpoint_interval
         self._writing = in_background(lambda: self._folder.save(saved))
 
@@ -106,21 +110,14 @@ class StateKeeper:
             ) from None
         self._owed, self._saved_at = max(self._owed - 1, 0), self._taken_at
 
-    def _settle_a_backlog(self, events: int) -> None:
-        """Events take most of their memory only once settled, which a backlog puts off."""
-        self._unsettled = self._unsettled + events if self._monitor.status.catching_up else 0
-        if self._unsettled >= max(_MIN_EVENTS_BETWEEN_SETTLES, self._settled // 4):
-            self._monitor.expect_rebuild(self._unsettled)
-            self._model.settle()
-            self._settled, self._unsettled = self._model.size().ratings, 0
-
     def _check_memory(self) -> None:
         used, was_full = memory.resident(), self.full
         self.full = used >= self.budget * (_RESUME_BELOW if was_full else 1)
         if self.full and not was_full:
             log.error(
                 "memory budget reached; no longer reading events. Raise the limit or "
-                "limits.memory, or restart with a shorter ratings.window",
+                "limits.memory, or restart with a shorter ratings.window "
+                "or a lower ratings.max_ratings_per_user",
                 used=used,
                 budget=self.budget,
             )

@@ -141,14 +141,13 @@ def test_at_the_memory_budget_it_saves_and_stops_reading_and_a_shorter_window_re
     pipeline.settings["limits.memory"] = budget
     pipeline.start().wait("ready")
 
-    baskets = 0
-    while not pipeline.metric("memory_budget_reached"):
-        baskets += 1
-        items = [f"b{baskets}-{n}" for n in range(500)]
-        pipeline.send([{"user": f"b{baskets}", "items": items, "timestamp": START + baskets}])
-        time.sleep(0.2)
+    # The largest basket allowed: taken whole, its 50 million pairs would need gigabytes.
+    items = [f"b{n}" for n in range(10_000)]
+    pipeline.send([{"user": "crawler", "items": items, "timestamp": START - 1000}])
+    pipeline.wait("memory_budget_reached")
+    assert pipeline.metric("process_resident_memory_bytes") < 1.2 * budget
     pipeline.send(random_events(200, seed=1, start=START + 10_000))
-    until(lambda: pipeline.metric("lag_events") >= 200)
+    until(lambda: pipeline.metric("lag_events") + pipeline.metric("events_total") == 10_200, 20)
     pipeline.wait("checkpoint_age_seconds", 0)
     assert "memory budget reached" in pipeline.log
     assert (pipeline.get("/healthz")[0], pipeline.get("/readyz")[0]) == (200, 200)

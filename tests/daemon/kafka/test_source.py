@@ -15,7 +15,7 @@ def as_lines(events):
 
 
 def lists_in(lines):
-    latest = dict(line.split("\t", 1) for line in lines.splitlines())
+    latest = dict(line.split("\t", 1) for line in lines.splitlines() if "\t" in line)
     return entries({k: json.loads(v) for k, v in latest.items() if v not in ("", "null")})
 
 

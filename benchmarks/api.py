@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from importlib import import_module
 from pathlib import Path
 from threading import Event
 
@@ -83,7 +84,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="1m", help=datasets.HELP)
     parser.add_argument("--rate", type=float, default=200, help="the stream's events a second")
-    parser.add_argument("--seconds", type=int, default=2, help="for each endpoint in each round")
+    parser.add_argument("--seconds", type=int, default=1, help="for each endpoint in each round")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--connections", type=int, default=16)
     parser.add_argument("--only", nargs="+", choices=ENDPOINTS, default=list(ENDPOINTS))
@@ -94,7 +95,7 @@ def main() -> None:
     names = ["no requests", *dict.fromkeys(["empty", *options.only])]
 
     data = datasets.load(options.data)
-    needed = int(options.rate * ((options.seconds + 1) * len(names) * options.rounds + 10))
+    needed = int(options.rate * ((options.seconds + 1) * len(names) * options.rounds + 15))
     history, later = data.hold_back(needed)
     ids = (np.array(datasets.text(column), object) for column in (later.users, later.items))
     ratings = np.full(len(later), np.nan) if later.ratings is None else later.ratings
@@ -122,11 +123,10 @@ def main() -> None:
     with web.serve(app, settings.api) as url, tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "requests.lua")
         script.write_text(SCRIPT % (data.users.max() + 1, data.items.max() + 1))
+        import_module("scipy.stats")  # or the first histogram would, in a timed round
         spare_the_collector()
         running = in_background(lambda: loop.run(stop))
-        time.sleep(3)  # the first lists of all users
-        if "similarities" in names:  # its first answer imports SciPy
-            requests_per_second(f"{url}v1/similarities", script, 2, 1)
+        time.sleep(5)  # every user's first list is no part of the steady state
         for round_ in range(options.rounds):
             for name in names:
                 monitor.latencies = latencies[name]

@@ -59,7 +59,7 @@ async function rate(item, rating) {
 
 function why(entry) {
   if (entry.reason === "popular") return "Popular";
-  const share = (part) => (entry.score ? ` (${whole((100 * part.score) / entry.score)}%)` : "");
+  const share = (part) => (entry.score ? `\u00a0(${whole((100 * part.score) / entry.score)}%)` : "");
   return `Because of ${entry.because.map((part) => nameOf(part) + share(part)).join(", ")}`;
 }
 

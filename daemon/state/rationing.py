@@ -42,6 +42,7 @@ class RationedSource:
         self._room, self._before_settling = room, before_settling
         self._held = Ratings()
         self._heavy: dict[str, int] = {}
+        self._new_pairs = 0  # at most, from the ratings in `_added`
         self._recount(model.users())
 
     @property
@@ -101,4 +102,4 @@ class RationedSource:
         self._heavy = {user: count for user, count in counts if count > _LIGHT}
         self._items, self._pairs = set(self._model.items()), self._model.size().pairs
         self._added: Counter[str] = Counter()
-        self._new_pairs: int = 0
+        self._new_pairs = 0

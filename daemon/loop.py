@@ -11,7 +11,7 @@ from .publisher import Publisher
 from .settings import Settings
 from .stream import Batch, ForgetUser, RemoveItem, SetItem, Sink, Source, Unrate
 
-_LONGEST_POLL = 0.25
+_LONGEST_POLL = 0.5
 _SHORT_WAIT = 0.02
 _MAX_UNCONFIRMED_LETTERS = 200
 #: Once ready, a backlog holds lists back no longer than this at a time.

@@ -102,7 +102,7 @@ class Clients:
             "auto_offset_reset": "none",  # or lost history would be skipped in silence
             "enable_auto_commit": False,
             "isolation_level": "read_committed",
-            "fetch_max_wait_ms": 250,
+            "fetch_max_wait_ms": 500,
             "fetch_max_bytes": 4 << 20,
             # More than a fetch holds: while part of one waits, the next leaves out its partition.
             "max_poll_records": 100_000,

@@ -16,7 +16,7 @@ from .topics import create_outputs, output_configs, require_uncompacted
 
 log = structlog.get_logger()
 
-_INTERVAL = 2.0
+_INTERVAL = 3.0
 
 
 class Survey(NamedTuple):

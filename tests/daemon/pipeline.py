@@ -12,6 +12,7 @@ import uuid
 from pathlib import Path
 
 import yaml
+from kafka.errors import RetriableError
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.broker import free_ports
@@ -205,7 +206,10 @@ class Pipeline:
     def committed(self):
         """How many records the daemon has told Kafka that it has read."""
         group = f"{self.name}.test"
-        offsets = self.cluster.admin.list_group_offsets(group)[group]
+        try:
+            offsets = self.cluster.admin.list_group_offsets(group)[group]
+        except RetriableError:  # the coordinator is still loading
+            return None
         return sum(position.offset for position in offsets.values())
 
     def lists(self):

@@ -4,7 +4,7 @@
 
 kafka:
   bootstrap_servers: localhost:9092  # several are separated by commas
-  group_id: toprecs
+  group_id: toprecs                  # daemons with the same one divide the users among them
   topics:
     ratings: ratings                    # must exist, and must not be compacted
     recommendations: recommendations    # created if missing, compacted

@@ -54,7 +54,7 @@ def _kafka(settings: Settings) -> Results:
             yield from _failing_softly(_input(cluster, name, settings))
         for name in output_configs(settings):
             yield from _failing_softly(_output(cluster, name, settings))
-        yield from _failing_softly(_group(cluster, settings.kafka.offsets_group))
+        yield from _failing_softly(_groups(cluster, settings))
         yield from _failing_softly(_history(cluster, settings))
 
 
@@ -100,8 +100,14 @@ def _output(cluster: Cluster, name: str, settings: Settings) -> Results:
         yield Verdict.NOTE, advice
 
 
-def _group(cluster: Cluster, group: str) -> Results:
-    if "READ" in cluster.group_permissions(group):
+def _groups(cluster: Cluster, settings: Settings) -> Results:
+    if cluster.may_use_group(group := settings.kafka.group_id):
+        yield Verdict.OK, f"group {group} can be joined"
+    else:
+        yield Verdict.FAIL, f"group {group}: grant READ to this principal"
+    if not cluster.may_use_group(group := settings.kafka.letters_group):
+        yield Verdict.NOTE, f"group {group}: grant READ, or each replica writes every dead letter"
+    if cluster.may_use_group(group := settings.kafka.offsets_group):
         yield Verdict.OK, f"offsets can be committed as group {group}"
     else:
         yield Verdict.NOTE, f"group {group}: grant READ, or lag tools will not see the daemon"

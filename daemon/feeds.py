@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import compress
@@ -14,12 +15,13 @@ from toprecs_stream import Changes, ListMemory, Lists, Recommender
 from .messages import Because, Entry, ItemList, UserList
 from .refresh import RefreshQueue
 from .settings import Settings
-from .stream import RECOMMENDATIONS, SIMILAR_ITEMS, Finding, Update
+from .stream import RECOMMENDATIONS, SIMILAR_ITEMS, Finding, Share, Update
 
 _FINGERPRINT_BITS = 64
 _FINGERPRINT = (1 << _FINGERPRINT_BITS) - 1
 _ITEM_BITS = [1 << (_FINGERPRINT_BITS + n) for n in range(256)]
 _SKETCHED = _ITEM_BITS[-1] << 1
+_RATERS_REMEMBERED = 50_000
 _encode = msgspec.json.Encoder().encode
 
 
@@ -53,6 +55,9 @@ class Feed:
         self._salt = _digest([settings.model_arguments, settings.lists.k, settings.lists.explain])
         # By key: the fingerprint of its record and, above that, the sketch of its items if known.
         self._held: dict[str, int] = {}
+        self._share: Share = list
+        # If a replica dies, its latest raters have the lists that are most wrong.
+        self._others_raters: deque[str] = deque(maxlen=_RATERS_REMEMBERED)
 
     def keys(self) -> list[str]:
         """Every key that may have a list."""
@@ -73,11 +78,27 @@ class Feed:
 
     def learn(self, finding: Finding) -> None:
         """Take the output's word for what it holds, and check every list against that."""
-        self._held = dict(finding.held)
-        keys = self.keys()
+        kept = finding.kept(self._held) if finding.kept else ()
+        self._held = {key: self._held[key] for key in kept} | finding.held
+        self._share = finding.share
+        keys = self._share(self.keys())
+        ours = self._held.keys() | keys
+        waiting = [*self._others_raters, *self.queue.raters]
+        self.queue.keep_only(ours)
         self.queue.add_stale(keys, time.monotonic())
+        self.queue.hurried.update(dict.fromkeys(key for key in reversed(waiting) if key in ours))
+        self._others_raters.clear()
+        self._others_raters.extend(key for key in waiting if key not in ours)
         # The missing and the left over are wrong for certain; the others are only stale.
         self.queue.hurried.update(dict.fromkeys(self._held.keys() ^ keys))
+
+    def note(self, changes: Changes, *, live: bool) -> None:
+        """Queue our raters. Those of a backlog must not hold up the ones who come next."""
+        touched = self.touched(changes)
+        ours = dict.fromkeys(self._share(touched))
+        (self.queue.raters if live else self.queue.hurried).update(ours)
+        if len(ours) < len(touched):
+            self._others_raters.extend(key for key in touched if key not in ours)
 
     def recall(self, items: Collection[str]) -> None:
         """Hurry the lists that may hold any of these items."""

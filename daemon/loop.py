@@ -13,7 +13,6 @@ from .stream import Batch, ForgetUser, RemoveItem, SetItem, Sink, Source, Unrate
 
 _LONGEST_POLL = 0.5
 _SHORT_WAIT = 0.02
-_MAX_UNCONFIRMED_LETTERS = 200
 #: Once ready, a backlog holds lists back no longer than this at a time.
 _LONGEST_SILENCE = 10.0
 
@@ -117,7 +116,7 @@ class Loop:
         patience = min(self._publisher.patience, _LONGEST_POLL)
         if self._source.finished:
             return self._source.poll(0)
-        if self._full or len(self._sink.unconfirmed) > _MAX_UNCONFIRMED_LETTERS:
+        if self._full or self._sink.congested:
             stop.wait(min(patience, _SHORT_WAIT) if self._ready else _SHORT_WAIT)
             return Batch()
         return self._source.poll(_SHORT_WAIT if self._source.behind else patience)

@@ -28,7 +28,7 @@ class Publisher:
         self._withdrawn: set[str] = set()
         self._next_recall = 0.0
         # A model may come with ratings, and a sink holds nothing unless it says otherwise.
-        self._findings = {feed.name: Finding(feed.name, {}) for feed in self.feeds}
+        self._findings = {feed.name: [Finding(feed.name, {})] for feed in self.feeds}
 
     @property
     def backlog(self) -> int:
@@ -37,7 +37,7 @@ class Publisher:
     @property
     def idle(self) -> bool:
         """Whether the output is known to be up to date with the changes noted so far."""
-        busy = self._findings or self.backlog or self._sink.in_flight
+        busy = self._findings or self.backlog or self._sink.in_flight or self._sink.opening
         return self._sink.open and not busy
 
     @property
@@ -62,22 +62,23 @@ class Publisher:
         return math.inf if self.idle else 10 * _CONFIRMATION_WAIT
 
     def sync(self) -> None:
-        self._findings.update((finding.feed, finding) for finding in self._sink.sync())
+        for finding in self._sink.sync():
+            earlier = self._findings.get(finding.feed, []) if finding.kept else []
+            self._findings[finding.feed] = [*earlier, finding]
 
     def note(self, changes: Changes, *, live: bool) -> None:
-        """Queue what has changed. The raters of a backlog must not hold up those who come next."""
+        """Queue what has changed."""
         if changes.moved:
             now = time.monotonic()
             for feed in self.feeds:
                 feed.queue.mark_all_stale(now)
         for feed in self.feeds:
-            rank = feed.queue.raters if live else feed.queue.hurried
-            rank.update(dict.fromkeys(feed.touched(changes)))
+            feed.note(changes, live=live)
         self._withdrawn.update(changes.withdrawn)
 
     def publish_raters(self) -> None:
         for feed in self.feeds:
-            if self._sink.open and (finding := self._findings.pop(feed.name, None)):
+            for finding in self._findings.pop(feed.name, ()) if self._sink.open else ():
                 feed.learn(finding)
             self._visit(feed, feed.queue.raters, min(self._room(MAX_IN_FLIGHT), _RATERS_AT_ONCE))
 

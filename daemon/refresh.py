@@ -1,7 +1,7 @@
 """Whose list is computed next, and how much of that background work the stream can spare."""
 
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from itertools import islice
 
 from .settings.schema import Refresh
@@ -50,6 +50,9 @@ class RefreshQueue:
         for key in keys:
             self._computed.setdefault(key, self._epoch)
         self.mark_all_stale(now)
+
+    def keep_only(self, keys: Set[str]) -> None:
+        self.done({*self.raters, *self.hurried, *self._computed} - keys, listed=False)
 
     def stalest(self, count: int) -> list[str]:
         return list(islice(self._computed, min(count, self.stale)))

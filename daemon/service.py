@@ -16,6 +16,7 @@ from . import metrics, web
 from .kafka.clients import AccessDenied, KafkaFault
 from .kafka.cluster import Cluster
 from .kafka.history import HistoryGone, report_span, resume_at
+from .kafka.membership import Membership
 from .kafka.sink import KafkaSink
 from .kafka.source import KafkaSource
 from .kafka.watcher import Faults, Watcher
@@ -67,8 +68,16 @@ def run(settings: Settings, *, accept_gap: bool = False) -> None:
                 faults.failed("start", error)
                 monitor.expect_rebuild(0, START_ALLOWANCE)
                 time.sleep(1)
-        sink = KafkaSink(watcher, settings)
+        membership = Membership(
+            watcher,
+            settings,
+            working=lambda: monitor.status.ready and monitor.healthy,
+            applied=lambda: source.position((), half_applied=rationed.holding),
+        )
+        sink = KafkaSink(watcher, membership, settings)
+        monitor.registry.register(Readings(lambda: _of_group(sink)))
         stack.callback(source.close)
+        stack.callback(membership.close)
         stack.callback(sink.close)
 
         # 3. Record a new starting point before publishing, or a crash would look like lost state.
@@ -88,8 +97,11 @@ def run(settings: Settings, *, accept_gap: bool = False) -> None:
 
         # 5. Lists that are still stale are found at the next start, which checks them all.
         log.info("stopping")
+        sink.hurry()
         if not loop.drain(_DRAIN_SECONDS):
             log.warning("Kafka has not confirmed every record; the next start will send them")
+        sink.close()
+        membership.close()  # before the checkpoint, which the other replicas need not wait for
         keeper.save_now()
         watcher.close(timeout=2)
     log.info("stopped")
@@ -144,6 +156,12 @@ def _stop_on_signal() -> Event:
 def _of_kafka(faults: Faults) -> Iterator[Metric]:
     yield metric("kafka_up", "0 while reading from or writing to Kafka fails.", not faults)
     yield metric("kafka_errors_total", "Failed dealings with Kafka.", faults.total)
+
+
+def _of_group(sink: KafkaSink) -> Iterator[Metric]:
+    ours, total = sink.partitions
+    yield metric("partitions", "Partitions of the recommendations topic.", total)
+    yield metric("partitions_owned", "Those that this replica is publishing to.", ours)
 
 
 def _of_state(keeper: StateKeeper) -> Iterator[Metric]:

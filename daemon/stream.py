@@ -1,6 +1,6 @@
 """What flows through the loop, and the two small interfaces at its ends."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -121,11 +121,18 @@ class Update(NamedTuple):
     fingerprint: int
 
 
+#: Picks, from some keys, those whose lists are this replica's to publish. `list` picks them all.
+Share = Callable[[Iterable[str]], list[str]]
+
+
 class Finding(NamedTuple):
-    """All that a feed's output turned out to hold: the fingerprint of each key's record."""
+    """What our share of a feed's output turned out to hold: each key's fingerprint."""
 
     feed: str
     held: dict[str, int]
+    share: Share = list
+    #: The part that was not read again, because what was known of it still stands.
+    kept: Share | None = None
 
 
 #: The fingerprint of a record that may be anything, and so must be replaced.
@@ -151,11 +158,21 @@ class Sink:
         return True
 
     @property
+    def opening(self) -> bool:
+        """Whether it is about to take the lists of more keys."""
+        return False
+
+    @property
     def in_flight(self) -> int:
         """How many lists are sent and not yet confirmed."""
         return 0
 
     @property
     def unconfirmed(self) -> Sequence[DeadLetter]:
-        """The dead letters that are not yet safely kept."""
+        """The earliest dead letter of each input partition that is not yet safely kept."""
         return ()
+
+    @property
+    def congested(self) -> bool:
+        """Whether so many dead letters are waiting that no more events should be read."""
+        return False

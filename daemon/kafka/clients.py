@@ -126,7 +126,7 @@ class Clients:
         action = f"connect to Kafka at {','.join(self._settings.bootstrap_servers)}"
         with attempt(action), _Connecting() as connecting:
             try:
-                return kind(**self._common, **config, kafka_client=connecting.network)
+                return kind(**self._common | config, kafka_client=connecting.network)
             except errors.KafkaTimeoutError:
                 if isinstance(reason := connecting.reason, errors.SaslAuthenticationFailedError):
                     raise reason from None

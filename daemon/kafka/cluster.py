@@ -1,17 +1,19 @@
 """Questions to a cluster about its topics, and reading a topic through."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from kafka import IsolationLevel, OffsetAndMetadata, OffsetSpec, TopicPartition, errors
-from kafka.admin import ConfigResource
+from kafka.admin import ConfigResource, MemberToRemove
 
 from ..errors import ToprecsError
 from ..settings.schema import Kafka
-from .clients import Clients, KafkaFault, attempt
+from .clients import AccessDenied, Clients, KafkaFault, attempt
+
+T = TypeVar("T")
 
 
 class Topic(NamedTuple):
@@ -87,21 +89,23 @@ class Cluster:
         """The operations that we may perform on a topic, or None if there is no such topic."""
         return next((set(t["authorized_operations"]) for t in self._metadata([name])), None)
 
-    def group_permissions(self, group: str) -> set[str]:
-        with attempt(f"describe group {group}"):
-            deadline = time.monotonic() + self.settings.timeout
-            while True:
-                try:
-                    described = self.admin.describe_groups([group])[group]
-                    if "Coordinator" in (described["error"] or ""):
-                        raise errors.CoordinatorNotAvailableError()
-                    return set(described.get("authorized_operations") or ())
-                except errors.GroupAuthorizationFailedError:
-                    return set()
-                except errors.RetriableError:  # a new cluster is still making its coordinator
-                    if time.monotonic() > deadline:
-                        raise
-                    time.sleep(0.1)
+    def may_use_group(self, group: str) -> bool:
+        """Kafka lists no permissions for a group that is yet to exist, so try a harmless use."""
+        try:
+            self._remove(group, ["nobody"])
+        except AccessDenied:
+            return False
+        return True
+
+    def remove_members(self, group: str, client_id: str) -> None:
+        def describe() -> list[dict[str, Any]]:
+            described = self.admin.describe_groups([group])[group]
+            if "Coordinator" in (described["error"] or ""):
+                raise errors.CoordinatorNotAvailableError()
+            return described["members"]
+
+        members = self._ask_coordinator(f"describe group {group}", describe)
+        self._remove(group, [m["member_id"] for m in members if m["client_id"] == client_id])
 
     def config(self, name: str) -> dict[str, str]:
         """A topic's configuration. Empty if we may not read it."""
@@ -132,12 +136,18 @@ class Cluster:
             self._await_leaders(name)
         return True
 
-    def commit(self, group: str, offsets: Mapping[Any, int]) -> None:
+    def commit(self, group: str, offsets: Mapping[Any, int], note: str = "") -> None:
         with attempt(f"commit offsets as group {group}"):
-            positions = {key: OffsetAndMetadata(offset, "", -1) for key, offset in offsets.items()}
+            positions = {key: OffsetAndMetadata(at, note, -1) for key, at in offsets.items()}
             for error in self.admin.alter_group_offsets(group, positions).values():
                 if error is not errors.NoError:
                     raise error()
+
+    def committed(self, group: str, note: str) -> dict[Any, int]:
+        """Those of a group's offsets that were committed with this note."""
+        with attempt(f"read the offsets of group {group}"):
+            found = self.admin.list_group_offsets(group)[group]
+        return {key: at.offset for key, at in found.items() if at.metadata == note}
 
     def read(self, name: str, *, follow: bool = False, from_start: bool = True) -> Iterator[Any]:
         """A topic's records: up to its present end or, with `follow`, for ever."""
@@ -164,6 +174,23 @@ class Cluster:
                     heard = time.monotonic()
                 if not follow and time.monotonic() - heard > self.settings.timeout:
                     raise KafkaFault(f"cannot read topic {topic.name}: the broker does not answer")
+
+    def _remove(self, group: str, member_ids: list[str]) -> None:
+        members = list(map(MemberToRemove, member_ids))
+        self._ask_coordinator(
+            f"leave group {group}", lambda: self.admin.remove_group_members(group, members)
+        )
+
+    def _ask_coordinator(self, action: str, ask: Callable[[], T]) -> T:
+        with attempt(action):
+            deadline = time.monotonic() + self.settings.timeout
+            while True:
+                try:
+                    return ask()
+                except errors.RetriableError:  # a new cluster is still making its coordinator
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.1)
 
     def _metadata(self, names: Iterable[str]) -> list[dict[str, Any]]:
         with attempt("describe topics"):

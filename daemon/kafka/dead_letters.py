@@ -1,25 +1,17 @@
 """The dead-letter topic. A record has the bad message's bytes, and the rest in headers."""
 
-from collections import deque
-from collections.abc import Sequence
-from itertools import islice
-from threading import Event, Lock
 from typing import Any
 
 from ..stream import DeadLetter, Origin
-from ..threads import in_background
-from .clients import KafkaFault
-from .watcher import Watcher
 from .writer import Writer
 
 _CAUSE, _DETAIL, _KEY, _TIME = "toprecs-cause", "toprecs-detail", "toprecs-key", "toprecs-time"
 _FULL_SIZE = "toprecs-full-size"
 # Together these keep a record under Kafka's default limit of about a mebibyte.
 _MAX_VALUE, _MAX_KEY = 1_000_000, 8192
-_AT_ONCE = 5000
 
 
-def _write(writer: Writer, topic: str, letter: DeadLetter) -> None:
+def write_letter(writer: Writer, topic: str, letter: DeadLetter) -> None:
     value = letter.value
     headers = [
         (_CAUSE, letter.cause.encode()),
@@ -65,55 +57,3 @@ def with_first_time(record: Any) -> Any:
         if name == _TIME and value and value[:15].isdigit():
             return record._replace(timestamp=min(int(value[:15]), record.timestamp))
     return record
-
-
-class DeadLetterQueue:
-    """Writes letters from a thread and a producer of its own, until each is acknowledged."""
-
-    def __init__(self, watcher: Watcher, topic: str) -> None:
-        self._watcher, self._topic = watcher, topic
-        self._waiting: deque[DeadLetter] = deque()
-        self._lock, self._arrived, self._closed = Lock(), Event(), Event()
-        self._thread = in_background(self._deliver)
-
-    @property
-    def unconfirmed(self) -> Sequence[DeadLetter]:
-        if self._thread.done():
-            self._thread.result()
-        with self._lock:
-            return list(self._waiting)
-
-    def put(self, letters: Sequence[DeadLetter]) -> None:
-        with self._lock:
-            self._waiting += letters
-        self._arrived.set()
-
-    def close(self) -> None:
-        self._closed.set()
-        self._arrived.set()
-
-    def _deliver(self) -> None:
-        while self._next_letters():
-            try:
-                with Writer(self._watcher.cluster, [self._topic]) as writer:
-                    while letters := self._next_letters():
-                        for letter in letters:
-                            _write(writer, self._topic, letter)
-                        writer.flush()
-                        with self._lock:
-                            for _ in letters:
-                                self._waiting.popleft()
-                        self._watcher.faults.worked("dead letters")
-            except KafkaFault as error:
-                self._watcher.faults.failed("dead letters", error)
-                self._closed.wait(1)
-
-    def _next_letters(self) -> list[DeadLetter]:
-        """Wait for the oldest letters. Returns none once closed."""
-        while not self._closed.is_set():
-            with self._lock:
-                if self._waiting:
-                    return list(islice(self._waiting, _AT_ONCE))
-            self._arrived.wait()
-            self._arrived.clear()
-        return []

@@ -1,7 +1,7 @@
-"""One topic of lists: what it holds, and whether anyone else has changed that."""
+"""Our partitions of one topic of lists: what they hold, and whether anyone has changed that."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -12,8 +12,8 @@ from toprecs_stream.inputs import to_id
 
 from ..errors import ToprecsError
 from ..messages import Entry
-from ..stream import UNKNOWN, Update
-from .cluster import Topic
+from ..stream import UNKNOWN, Share, Update
+from .cluster import Cluster, Topic
 from .writer import Writer
 
 log = structlog.get_logger()
@@ -34,76 +34,135 @@ class OutOfStep(Exception):
     """The topic does not hold just what we read from it and sent to it."""
 
 
-class Output:
-    def __init__(self, topic: Topic) -> None:
-        self._topic = topic
-        # Where our next record will land, if nobody else writes.
-        self._next = list(topic.ends)
-        # After partitions are added, a key's old one still has its list. A tombstone there could
-        # reach a reader after the new list, so both are kept up to date instead.
-        self._also_in: dict[str, list[int]] = defaultdict(list)
+class Contents:
+    """What some partitions hold. Reading them is slow, and is done away from the loop."""
 
-    def read(self, records: Iterable[Any]) -> dict[str, int]:
-        """Take in all the topic's records, and return the fingerprint of each key's list."""
-        partitions = len(self._next)
-        latest: list[dict[str, int | None]] = [{} for _ in range(partitions)]
-        strange = ours = False
+    def __init__(self, cluster: Cluster, topic: Topic, partitions: Collection[int]) -> None:
+        self.topic, self.partitions = topic, partitions
+        #: The fingerprint of each key's list.
+        self.held: dict[str, int] = {}
+        #: The keys found in partitions that they no longer hash to.
+        self.strays: dict[str, list[int]] = {}
+        self.has_records = self.has_lists = False
+        ends = [end if n in partitions else 0 for n, end in enumerate(topic.ends)]
+        self._summarise(self._latest(cluster.records(topic._replace(ends=ends))))
+
+    def _latest(self, records: Iterable[Any]) -> dict[int, dict[str, int | None]]:
+        latest: dict[int, dict[str, int | None]] = {n: {} for n in self.partitions}
         for record in records:
             fingerprint = None if record.value is None else _fingerprint(record)
-            if fingerprint is not None and not ours:
-                ours, strange = fingerprint != UNKNOWN or _is_list(record.value), True
+            if fingerprint is not None and not self.has_lists:
+                self.has_records = True
+                self.has_lists = fingerprint != UNKNOWN or _is_list(record.value)
             if key := _key(record):
                 latest[record.partition][key] = fingerprint
-        if strange and not ours:
+        return latest
+
+    def _summarise(self, latest: dict[int, dict[str, int | None]]) -> None:
+        total = len(self.topic.ends)
+        for partition, fingerprints in latest.items():
+            for key, fingerprint in fingerprints.items():
+                if partition_of(key.encode(), total) != partition:
+                    self.strays.setdefault(key, []).append(partition)
+                if fingerprint is not None:
+                    self.held[key] = fingerprint
+        for key, others in self.strays.items():
+            places = latest.keys() & {partition_of(key.encode(), total), *others}
+            if len({latest[n].get(key) for n in places}) > 1:
+                self.held[key] = UNKNOWN
+
+
+@dataclass(slots=True)
+class _Offsets:
+    """Of one partition: its first, and the ends of what we have had confirmed and have sent."""
+
+    start: int
+    confirmed: int
+    sent: int
+
+
+class Output:
+    def __init__(self, topic: Topic) -> None:
+        self.topic = topic
+        self._ours: dict[int, _Offsets] = {}
+        # After partitions are added, a key's old one still has its list. A tombstone there could
+        # reach a reader after the new list, so each is kept up to date, by its own owner.
+        self._strays: Mapping[str, list[int]] = {}
+        self._has_lists = False
+
+    @property
+    def share(self) -> Share:
+        """Picks the keys that have a place in the partitions that are ours at this moment."""
+        total, ours, strays = len(self.topic.ends), set(self._ours), self._strays
+        if len(ours) == total:
+            return list
+        return lambda keys: [
+            key for key in keys if partition_of(key.encode(), total) in ours or key in strays
+        ]
+
+    def take(self, contents: Contents) -> dict[str, int]:
+        """Add partitions, and return what they hold."""
+        topic = contents.topic
+        self._require_same(topic)
+        self._has_lists |= contents.has_lists
+        if contents.has_records and not self._has_lists:
             raise ToprecsError(
-                f"topic {self._topic.name} holds records that are not lists, and publishing would "
+                f"topic {topic.name} holds records that are not lists, and publishing would "
                 "delete them; name a topic of the daemon's own under kafka.topics"
             )
-        held, moved = {}, {}
-        for partition, fingerprints in enumerate(latest):
-            for key, fingerprint in fingerprints.items():
-                if (home := partition_of(key.encode(), partitions)) != partition:
-                    self._also_in[key].append(partition)
-                    moved[key] = home
-                if fingerprint is not None:
-                    held[key] = fingerprint
-        for key, home in moved.items():
-            if len({latest[n].get(key) for n in (home, *self._also_in[key])}) > 1:
-                held[key] = UNKNOWN
-        if moved:
+        if contents.strays:
             log.warning(
                 "partitions were added, so some lists are written to two; to end that, "
                 "delete the topic and let the daemon fill it again",
-                topic=self._topic.name,
-                lists=len(moved),
+                topic=topic.name,
+                lists=len(contents.strays),
             )
-        return held
+        moved = {*self._strays, *contents.strays}
+        before = {key: self._places(key) for key in moved}
+        self._strays = {k: self._strays.get(k, []) + contents.strays.get(k, []) for k in moved}
+        for n in contents.partitions:
+            self._ours[n] = _Offsets(topic.starts[n], topic.ends[n], topic.ends[n])
+        # A key's new place may disagree with the one that we had.
+        doubtful = (key for key, places in before.items() if places and places != self._places(key))
+        return contents.held | dict.fromkeys(doubtful, UNKNOWN)
+
+    def release(self, partitions: Collection[int]) -> None:
+        for n in partitions:
+            del self._ours[n]
+        left = {key: [n for n in some if n in self._ours] for key, some in self._strays.items()}
+        self._strays = {key: some for key, some in left.items() if some}
 
     def send(self, writer: Writer, updates: Sequence[Update]) -> None:
-        name, partitions = self._topic.name, len(self._next)
         for key, value, fingerprint in updates:
-            raw = key.encode()
             headers = None if value is None else [(_FINGERPRINT, b"%016x" % fingerprint)]
-            writer.send(name, raw, value, headers, partition_of(raw, partitions))
-            for partition in self._also_in.get(key, ()):
-                writer.send(name, raw, value, headers, partition)
+            for partition in self._places(key):
+                writer.send(self.topic.name, key.encode(), value, headers, partition)
+                self._ours[partition].sent += 1
 
     def confirm(self, partition: int, offset: int) -> None:
-        if offset != self._next[partition]:
-            raise OutOfStep(f"another producer has written to topic {self._topic.name}")
-        self._next[partition] += 1
+        if ours := self._ours.get(partition):
+            if not offset == ours.confirmed < ours.sent:
+                raise OutOfStep(f"another producer has written to topic {self.topic.name}")
+            ours.confirmed += 1
 
-    def compare(self, now: Topic, in_flight: int) -> None:
+    def compare(self, now: Topic) -> None:
         """Check a later sight of the topic against what we have sent since."""
-        was = self._topic
-        if now.id != was.id:
-            raise OutOfStep(f"topic {was.name} was created again")
-        if len(now.ends) != len(was.ends):
-            raise OutOfStep(f"topic {was.name} has been given more partitions")
-        if now.starts != was.starts:
-            raise OutOfStep(f"records have been deleted from topic {was.name}")
-        if sum(max(0, a - b) for a, b in zip(now.ends, self._next, strict=True)) > in_flight:
-            raise OutOfStep(f"another producer has written to topic {was.name}")
+        self._require_same(now)
+        for n, ours in self._ours.items():
+            if now.starts[n] != ours.start:
+                raise OutOfStep(f"records have been deleted from topic {now.name}")
+            if now.ends[n] > ours.sent:
+                raise OutOfStep(f"another producer has written to topic {now.name}")
+
+    def _places(self, key: str) -> list[int]:
+        home, others = partition_of(key.encode(), len(self.topic.ends)), self._strays.get(key, [])
+        return [home, *others] if home in self._ours else others
+
+    def _require_same(self, now: Topic) -> None:
+        if now.id != self.topic.id:
+            raise OutOfStep(f"topic {now.name} was created again")
+        if len(now.ends) != len(self.topic.ends):
+            raise OutOfStep(f"topic {now.name} has been given more partitions")
 
 
 def _key(record: Any) -> str | None:

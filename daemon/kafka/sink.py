@@ -1,24 +1,26 @@
-"""The output topics as a `Sink`.
+"""This replica's partitions of the output topics as a `Sink`.
 
-The topics, and no checkpoint, say what was last published. Whenever that is in doubt (at the start,
-after a failed send, after anyone else's write) the remedy is the same: stop sending, read them
-through, and tell the loop what they hold.
+The topics, and no checkpoint, say what was last published. Whenever that is in doubt (on getting a
+partition, after a failed send, after anyone else's write) the remedy is the same: read it through,
+wait until the model is as new as any list in it can be, and tell the loop what it holds.
 """
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import structlog
 
 from ..settings import Settings
-from ..stream import DeadLetter, Finding, Sink, Update
+from ..stream import RECOMMENDATIONS, DeadLetter, Finding, Sink, Update
 from ..threads import in_background
 from .clients import KafkaFault
-from .cluster import MissingTopic
-from .dead_letters import DeadLetterQueue
-from .output import OutOfStep, Output
+from .cluster import MissingTopic, Topic
+from .letter_queue import DeadLetterQueue
+from .membership import Assignment, Membership
+from .output import Contents, OutOfStep, Output
 from .topics import compaction_advice
 from .watcher import Watcher
 from .writer import Writer
@@ -28,21 +30,33 @@ log = structlog.get_logger()
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
 
 
-class _Session(NamedTuple):
-    """A producer, and the state of the topics from when it was made."""
+@dataclass
+class _Session:
+    """A producer, and by topic the partitions that it may write, as last read at `began`."""
 
     writer: Writer
     outputs: dict[str, Output]
-    began: float
+    assignment: Assignment
+    began: float = 0.0
+
+
+class _Claim(NamedTuple):
+    """Partitions that have been read, and wait to join a session until `inputs` are applied."""
+
+    session: _Session
+    is_first: bool
+    assignment: Assignment
+    contents: dict[str, Contents]
+    inputs: list[Topic]
 
 
 class KafkaSink(Sink):
-    def __init__(self, watcher: Watcher, settings: Settings) -> None:
-        self._watcher = watcher
+    def __init__(self, watcher: Watcher, membership: Membership, settings: Settings) -> None:
+        self._watcher, self._membership = watcher, membership
         self._topics = settings.feeds
-        self._letters = DeadLetterQueue(watcher, settings.kafka.topics.dead_letters)
+        self._letters = DeadLetterQueue(watcher, membership, settings)
         self._session: _Session | None = None
-        self._opening: Future[tuple[_Session, list[Finding]]] | None = None
+        self._claim: Future[_Claim] | None = None
         self._survey = watcher.survey
         self._retry_at, self._pause = 0.0, _FIRST_PAUSE
 
@@ -51,18 +65,34 @@ class KafkaSink(Sink):
         return self._session is not None
 
     @property
+    def opening(self) -> bool:
+        return self._claim is not None
+
+    @property
+    def partitions(self) -> tuple[int, int]:
+        """How many partitions of the recommendations topic we publish to, and how many it has."""
+        session, topic = self._session, self._watcher.survey.topics[self._topics[RECOMMENDATIONS]]
+        return len(session.assignment.since) if session else 0, len(topic.ends)
+
+    @property
     def in_flight(self) -> int:
         return len(self._session.writer) if self._session else 0
 
     @property
     def unconfirmed(self) -> Sequence[DeadLetter]:
-        return self._letters.unconfirmed
+        return self._letters.earliest
+
+    @property
+    def congested(self) -> bool:
+        return self._letters.full
 
     def reject(self, letters: Sequence[DeadLetter]) -> None:
         self._letters.put(letters)
 
     def send(self, feed: str, updates: Sequence[Update]) -> None:
         assert self._session, "the loop sends only to an open sink"
+        if self._membership.assignment is None:  # a pause may have come since these were computed
+            return self._leave_session()
         try:
             self._session.outputs[self._topics[feed]].send(self._session.writer, updates)
         except KafkaFault as error:
@@ -72,13 +102,9 @@ class KafkaSink(Sink):
         try:
             if self._session:
                 self._audit(self._session)
-            elif self._opening is None:
-                if self._watcher.reachable and time.monotonic() >= self._retry_at:
-                    self._opening = in_background(self._open)
-            elif self._opening.done():
-                opened, self._opening = self._opening, None
-                self._session, findings = opened.result()
-                return findings
+            if assignment := self._membership.assignment:
+                return [*self._release(assignment), *self._acquire(assignment)]
+            self._leave_session()
         except (KafkaFault, MissingTopic) as error:  # the watcher creates a missing topic
             self._fail(error)
         except OutOfStep as reason:
@@ -86,20 +112,70 @@ class KafkaSink(Sink):
             self._end_session()
         return ()
 
+    def hurry(self) -> None:
+        """The daemon is stopping: do not wait long for another replica to keep a dead letter."""
+        self._letters.hurry()
+
     def close(self) -> None:
         self._letters.close()
         self._end_session()
 
-    def _open(self) -> tuple[_Session, list[Finding]]:
-        cluster = self._watcher.cluster
-        outputs, findings = {}, []
+    def _release(self, assignment: Assignment) -> Iterator[Finding]:
+        session = self._session
+        if not session or session.assignment.since.items() <= assignment.since.items():
+            return
+        before = session.assignment
+        # One that has left and come back has had another owner, and must be read again.
+        kept = dict(before.since.items() & assignment.since.items())
+        session.assignment = before._replace(since=kept)
+        log.info("giving up partitions", partitions=sorted(before.since.keys() - kept))
         for feed, name in self._topics.items():
+            output = session.outputs[name]
+            output.release(before.of(output.topic).keys() - session.assignment.of(output.topic))
+            yield Finding(feed, {}, output.share, kept=output.share if kept else None)
+
+    def _acquire(self, assignment: Assignment) -> list[Finding]:
+        session = self._session
+        if self._claim is None:
+            wanted = not session or session.assignment != assignment
+            if wanted and self._watcher.reachable and time.monotonic() >= self._retry_at:
+                had = session.assignment if session else assignment._replace(since={})
+                self._claim = in_background(lambda: self._read(session, had, assignment))
+            return []
+        if not self._claim.done():
+            return []
+        reading, self._claim = self._claim, None
+        claim = reading.result()
+        if claim.assignment != assignment or not (claim.is_first or claim.session is session):
+            if claim.is_first:
+                claim.session.writer.close()
+            return []
+        if not self._membership.has_applied(claim.inputs):
+            self._claim = reading
+            return []
+        return list(self._take(claim))
+
+    def _read(self, session: _Session | None, had: Assignment, assignment: Assignment) -> _Claim:
+        cluster, contents = self._watcher.cluster, {}
+        for name in self._topics.values():
             topic = cluster.topic(name)
-            if advice := compaction_advice(cluster, name):
+            if not session and (advice := compaction_advice(cluster, name)):
                 log.warning(advice)
-            outputs[name] = Output(topic)
-            findings.append(Finding(feed, outputs[name].read(cluster.records(topic))))
-        return _Session(Writer(cluster, outputs), outputs, time.monotonic()), findings
+            contents[name] = Contents(cluster, topic, assignment.of(topic).keys() - had.of(topic))
+        inputs = self._membership.inputs()  # after the lists, so that none is from a later model
+        outputs = {name: Output(found.topic) for name, found in contents.items()}
+        joined = session or _Session(Writer(cluster, outputs), outputs, had)
+        return _Claim(joined, not session, assignment, contents, inputs)
+
+    def _take(self, claim: _Claim) -> Iterator[Finding]:
+        self._session = session = claim.session
+        for feed, name in self._topics.items():
+            output = session.outputs[name]
+            kept = output.share if session.assignment.since else None
+            held = output.take(claim.contents[name])
+            yield Finding(feed, held, output.share, kept)
+        session.assignment, session.began = claim.assignment, time.monotonic()
+        log.info("publishing", partitions=sorted(claim.assignment.since), of=claim.assignment.total)
 
     def _audit(self, session: _Session) -> None:
         confirmed = session.writer.confirmed()
@@ -110,7 +186,7 @@ class KafkaSink(Sink):
         if surveyed:
             self._survey = survey
             for name, output in session.outputs.items():
-                output.compare(survey.topics[name], len(session.writer))
+                output.compare(survey.topics[name])
         if (surveyed and not len(session.writer)) or confirmed:
             self._pause = _FIRST_PAUSE
             self._watcher.faults.worked("lists")
@@ -120,6 +196,11 @@ class KafkaSink(Sink):
         self._end_session()
         self._retry_at = time.monotonic() + self._pause
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+
+    def _leave_session(self) -> None:
+        if self._session:
+            log.warning("out of the group; publishing nothing until this replica has rejoined")
+            self._end_session()
 
     def _end_session(self) -> None:
         if self._session:

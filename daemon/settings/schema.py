@@ -70,6 +70,7 @@ class Kafka:
     group_id: Name = "toprecs"
     replica: Name = field(default_factory=socket.gethostname)
     timeout: Annotated[float, Meta(ge=1, le=300)] = 15
+    session_timeout: Annotated[float, Meta(ge=2, le=1800)] = 10
     compression: Literal["gzip", "snappy", "lz4", "zstd"] | None = None
     topics: Topics = Topics()
     inputs: dict[Topic, Input] = field(default_factory=dict)
@@ -81,6 +82,11 @@ class Kafka:
     def offsets_group(self) -> str:
         """Where this replica commits its offsets, for lag tools. It never reads them."""
         return f"{self.group_id}.{self.replica}"
+
+    @property
+    def letters_group(self) -> str:
+        """Where the replicas tell each other how far the dead letters have been written."""
+        return f"{self.group_id}.dead-letters"
 
     @property
     def input_topics(self) -> list[str]:
@@ -209,6 +215,7 @@ RENAMED = {
 }
 SECRETS = {"api.token", "kafka.sasl.password", "kafka.tls.key_password"}
 DURATIONS = {
+    "kafka.session_timeout",
     "kafka.timeout",
     "kafka.new_topics.compaction_lag",
     "kafka.new_topics.dead_letter_retention",

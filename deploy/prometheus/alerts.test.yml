@@ -160,3 +160,20 @@ tests:
             exp_annotations:
               summary: a has reached its memory budget and reads no events.
               runbook: docs/operations.md#alerts
+
+  - name: partitions with no owner, and not a take-over
+    interval: 1m
+    input_series:
+      - series: 'toprecs_partitions{job="toprecs", instance="a"}'
+        values: 6x20
+      - series: 'toprecs_partitions_owned{job="toprecs", instance="a"}'
+        values: 6 3 6x5 3x13
+    alert_rule_test:
+      - {alertname: ToprecsPartitionsUnowned, eval_time: 10m}
+      - alertname: ToprecsPartitionsUnowned
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: toprecs, severity: critical}
+            exp_annotations:
+              summary: Some users have no replica that publishes their lists.
+              runbook: docs/operations.md#alerts

@@ -86,3 +86,11 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has reached its memory budget and reads no events."
           runbook: docs/operations.md#alerts
+
+      - alert: ToprecsPartitionsUnowned
+        expr: max by (job) (toprecs_partitions) - sum by (job) (toprecs_partitions_owned) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Some users have no replica that publishes their lists."
+          runbook: docs/operations.md#alerts

@@ -114,21 +114,23 @@ def test_mutual_tls_needs_the_certificate_and_its_password(secure, keys, pipelin
 
 
 def test_the_permissions_that_check_asks_for_are_enough_and_no_secret_shows(secure, keys, pipeline):
-    def grant(topic, *operations):
-        resource = ResourcePattern(ResourceType.TOPIC, topic)
+    def grant(name, *operations, kind=ResourceType.TOPIC):
+        resource = ResourcePattern(kind, name)
         allow = ACLPermissionType.ALLOW
-        acls = [ACL("User:guest", "*", ACLOperation[name], allow, resource) for name in operations]
+        acls = [ACL("User:guest", "*", ACLOperation[each], allow, resource) for each in operations]
         pipeline.cluster.admin.create_acls(acls)
 
     pipeline.settings |= login(secure, keys, "PLAIN", "guest") | {"log.level": "debug"}
     said = pipeline.command("check", status=1)
     assert f"topic {pipeline.input}: grant DESCRIBE_CONFIGS, READ" in said
     assert f"topic {pipeline.output}: grant READ, WRITE" in said
+    assert f"FAIL group {pipeline.name}: grant READ" in " ".join(said.split())
     assert "toprecs check" in pipeline.start().exited(1)
 
     grant(pipeline.input, "READ", "DESCRIBE_CONFIGS")
     grant(pipeline.output, "READ", "WRITE", "CREATE")
     grant(pipeline.letters, "WRITE", "CREATE")
+    grant(pipeline.name, "READ", kind=ResourceType.GROUP)
     until(lambda: not failures(pipeline, {}), 20, lambda: failures(pipeline, {}))
     pipeline.send([b"broken", *random_events(200)])
     pipeline.start().converges()

@@ -19,7 +19,8 @@ FILES = {
     "online-retail": FOLDER / "online-retail/online_retail.csv.gz",
     "restaurants": FOLDER / "restaurants/rating_final.csv",
 }
-HELP = f"a ratings file; {', '.join(FILES)}; or a generated shape, as 1m or 1m:SEED"
+GENERATED = SHAPES | {"netflix-tenth": SHAPES["netflix"].scaled(ratings=0.1, users=0.1)}
+HELP = f"a ratings file; {', '.join(FILES)}; or {', '.join(GENERATED)}, with an optional :SEED"
 
 
 @dataclass(frozen=True)
@@ -95,8 +96,8 @@ def generated(name: str, shape: Shape, seed: int = 0) -> Data:
 
 def load(name: str) -> Data:
     shape, _, seed = name.partition(":")
-    if shape in SHAPES:
-        return generated(name, SHAPES[shape], int(seed or 0))
+    if shape in GENERATED:
+        return generated(name, GENERATED[shape], int(seed or 0))
     file = read_ratings(FILES.get(name, name))
     users, items = (np.unique(ids, return_inverse=True)[1] for ids in (file.users, file.items))
     ratings = None if file.scale is None else np.nan_to_num(file.ratings, nan=file.scale[1])

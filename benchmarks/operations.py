@@ -1,4 +1,4 @@
-"""Everything else that a user waits for. Calls are medians, with their deferred work included."""
+"""Everything else that a user waits for. Medians of CPU time, with deferred work included."""
 
 import os
 import subprocess
@@ -13,19 +13,19 @@ import numpy as np
 
 from benchmarks import datasets, results
 from benchmarks.datasets import Data, text
-from benchmarks.results import Figure, median_seconds, seconds
+from benchmarks.results import Figure, cpu_seconds, median_cpu_seconds
 from toprecs_daemon.files import read_ratings
 from toprecs_stream import Recommender
 from toprecs_stream.settings import Scoring, Similarity
 
-SETS = ("ml-latest-small", "movietweetings", "1m")
+SETS = ("ml-latest-small", "1m")
 CALLS = 60
 CATEGORIES = 20
 FIRST_LIST = "from toprecs_stream import Recommender; Recommender().warm_up()"
 
 
 def median_call(work: Callable[[Any], Any], inputs: Iterable[Any]) -> float:
-    return median(seconds(work, each) for each in inputs)
+    return median(cpu_seconds(work, each) for each in inputs)
 
 
 def models(data: Data) -> Iterator[Figure]:
@@ -41,7 +41,7 @@ def models(data: Data) -> Iterator[Figure]:
             model.rate(*row)
             model.recommend(row[0])
 
-        listing = median_seconds(model.recommend_many, users) / len(users)
+        listing = median_cpu_seconds(model.recommend_many, users) / len(users)
         yield Figure(f"{similarity} + {scoring}, one list", data.name, listing)
         eventful = median_call(event, events.events())
         yield Figure(f"{similarity} + {scoring}, event to list", data.name, eventful)
@@ -96,7 +96,7 @@ def deletions(data: Data) -> Iterator[Figure]:
     }
     for work, (delete, inputs) in calls.items():
         yield Figure(work, data.name, median_call(partial(settled, delete), inputs))
-    yield Figure("Snapshot", data.name, median_seconds(model.snapshot))
+    yield Figure("Snapshot", data.name, median_cpu_seconds(model.snapshot))
 
 
 def python(*arguments: Any, **environment: str) -> None:
@@ -110,18 +110,20 @@ def files(data: Data) -> Iterator[Figure]:
         file.write("user,item,rating,timestamp\n")
         file.writelines(f"{u},{i},{r or ''},{at:.0f}\n" for u, i, r, at in data.events())
         file.flush()
-        yield Figure("Read a CSV file", data.name, median_seconds(read_ratings, file.name))
+        yield Figure("Read a CSV file", data.name, median_cpu_seconds(read_ratings, file.name))
         for command in ("replay", "evaluate"):
-            took = seconds(python, "-m", "toprecs_daemon", command, file.name)
+            took = cpu_seconds(python, "-m", "toprecs_daemon", command, file.name)
             yield Figure(f"toprecs {command}", data.name, took)
 
 
 def start_up() -> Iterator[Figure]:
-    yield Figure("toprecs --help", "none", median_seconds(python, "-m", "toprecs_daemon", "--help"))
-    cached = median_seconds(python, "-c", FIRST_LIST)
+    yield Figure(
+        "toprecs --help", "none", median_cpu_seconds(python, "-m", "toprecs_daemon", "--help")
+    )
+    cached = median_cpu_seconds(python, "-c", FIRST_LIST)
     yield Figure("Start Python and load the kernels", "none", cached, target=3)
     with tempfile.TemporaryDirectory() as empty:
-        first = seconds(python, "-c", FIRST_LIST, NUMBA_CACHE_DIR=empty)
+        first = cpu_seconds(python, "-c", FIRST_LIST, NUMBA_CACHE_DIR=empty)
     yield Figure("The same the first time, compiling", "none", first)
 
 

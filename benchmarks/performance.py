@@ -68,7 +68,8 @@ def shortfalls(figures: list[Figure]) -> str:
         work = f"{figure.work}, against {figure.against}" if figure.against else figure.work
         slower = figure.against.startswith(PEERS) and figure.ratio < 1
         sets.setdefault(work, []).append(figure.data + (" (**the peer wins**)" if slower else ""))
-    return "\n".join(f"- {work}: {', '.join(names)}." for work, names in sets.items()) or "None."
+    lines = (f"- {work}: {', '.join(names)}".removesuffix(": none") for work, names in sets.items())
+    return "\n".join(lines) or "None."
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import argparse
 import json
 import platform
+import resource
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -56,6 +57,22 @@ def seconds(work: Callable[..., Any], *arguments: Any, **options: Any) -> float:
     return elapsed
 
 
+def _cpu_clock() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def cpu_seconds(work: Callable[..., Any], *arguments: Any, **options: Any) -> float:
+    """With that of child processes. Other work on the machine disturbs this less."""
+    start = _cpu_clock()
+    work(*arguments, **options)
+    return _cpu_clock() - start
+
+
+def median_cpu_seconds(work: Callable[..., Any], *arguments: Any) -> float:
+    return median(cpu_seconds(work, *arguments) for _ in range(3))
+
+
 def median_seconds(work: Callable[..., Any], *arguments: Any, rounds: int = 3) -> float:
     return median(seconds(work, *arguments) for _ in range(rounds))
 
@@ -74,6 +91,8 @@ def quantity(value: float | None, unit: str) -> str:
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """A table, less its empty columns."""
+    if not (rows := list(rows)):
+        return "Not measured."
     columns = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
     ruled = [[column[0], "-" * len(column[0]), *column[1:]] for column in padded]

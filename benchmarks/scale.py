@@ -9,7 +9,6 @@ import pickle
 import resource
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -20,7 +19,7 @@ import psutil
 
 from benchmarks import datasets, results
 from benchmarks.datasets import text
-from benchmarks.results import Figure
+from benchmarks.results import Figure, cpu_seconds
 from toprecs_daemon.loop import Loop
 from toprecs_daemon.settings import Settings
 from toprecs_daemon.simulate import SHAPES, Shape
@@ -40,12 +39,6 @@ CASES = {
     "netflix": SHAPES["netflix"],
 }
 MEMORY_TARGETS = {"long-tail": 8 * GIB, "netflix": 14 * GIB}
-
-
-def cpu_seconds(work: Callable[..., Any], *arguments: Any) -> float:
-    start = time.process_time()
-    work(*arguments)
-    return time.process_time() - start
 
 
 def resident() -> int:

@@ -18,7 +18,7 @@ import numpy as np
 
 from benchmarks import datasets, peers, results
 from benchmarks.datasets import Data, text
-from benchmarks.results import Figure, median_seconds, seconds
+from benchmarks.results import Figure, median_cpu_seconds, median_seconds, seconds
 from toprecs_stream import Recommender
 
 SETS = ("ml-latest-small", "movietweetings", "online-retail", "1m")
@@ -151,7 +151,7 @@ def rating(trial: Trial) -> Iterator[Figure]:
 
 
 def auto(trial: Trial) -> Iterator[Figure]:
-    """`auto` against the fastest of the other exact algorithms, by profile size."""
+    """`auto` against the fastest of the other exact algorithms, by profile size, in CPU time."""
     if not trial.rated:
         return
     groups = {sizes: text(trial.history.users_between(*sizes, 6)) for sizes in PROFILE_SIZES}
@@ -160,7 +160,8 @@ def auto(trial: Trial) -> Iterator[Figure]:
         model = trial.history.model(algorithm=algorithm, **PAPER)
         for sizes, by_algorithm in times.items():
             users = groups[sizes]
-            by_algorithm[algorithm] = median_seconds(model.recommend_many, users, K) / len(users)
+            took = median_cpu_seconds(model.recommend_many, users, K)
+            by_algorithm[algorithm] = took / len(users)
     for (least, most), by_algorithm in times.items():
         ours, best = by_algorithm.pop("auto"), min(by_algorithm.values())
         work = f"auto, {least:,} to {most:,} ratings"

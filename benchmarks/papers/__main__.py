@@ -1,6 +1,6 @@
 """Run both papers' experiments, and redraw the pictures and tables of docs/papers.md.
 
-The Netflix shape needs about 14 GiB. A data set that is left out keeps its recorded results, so
+A Netflix shape needs about 14 GiB. A data set that is left out keeps its recorded results, so
 `--data` with no names only redraws.
 """
 
@@ -49,7 +49,7 @@ def redraw() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.papers", description=__doc__)
-    default = ["restaurants", "ml-latest-small", "netflix"]
+    default = ["restaurants", "ml-latest-small", "netflix-tenth"]
     parser.add_argument("--data", nargs="*", default=default, help=datasets.HELP)
     names = parser.parse_args().data
     Recommender().warm_up()

@@ -51,7 +51,7 @@ def _curve(plot: Any, points: Sequence[Point], y: Sequence[float]) -> None:
 
 def measured(path: Path, figure: int, by_data: Mapping[str, Sequence[Point]]) -> None:
     """A column for each data set: time above, and entries read below."""
-    with panels(path, 2, len(by_data), (4.5 * len(by_data), 5.2), sharex="col") as axes:
+    with panels(path, 2, len(by_data), (max(7, 4.5 * len(by_data)), 5.2), sharex="col") as axes:
         for (timed, counted), (name, points) in zip(axes.T, by_data.items(), strict=True):
             points = [point for point in points if point.figure == figure]
             for series in dict.fromkeys(point.series for point in points):

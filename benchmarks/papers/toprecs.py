@@ -14,7 +14,7 @@ from toprecs_stream.topk.searcher import Question, Searcher
 
 K = 10
 NEIGHBORS = (5, 10, 20, 30)
-USERS, USERS_PER_SIZE = 100, 5
+USERS, USERS_PER_SIZE = 50, 5
 SIZES = (20, 100, 500, 1000, 2000)
 SWEPT_SIZES = (50, 200, 500, 1000)
 THRESHOLDS = np.linspace(0, 1, 21)

@@ -39,10 +39,10 @@ def entrants(peer: Callable[..., peers.Peer], *values: float, rated: bool = True
 # Each family is reported at its best member, which is picked on the test data itself.
 ITEM_KNN = {
     **{
-        name: entrants(partial(peers.ImplicitKnn, name), 5, 10, 20, 50, 100, 200, 500, 1000)
+        name: entrants(partial(peers.ImplicitKnn, name), 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
         for name in peers.ImplicitKnn.WEIGHTINGS
     },
-    "LensKit": entrants(peers.LensKitKnn, 5, 20, 100, rated=False),
+    "LensKit": entrants(peers.LensKitKnn, 2, 5, 20, 100, rated=False),
 }
 OTHERS = {
     "ALS": entrants(peers.LensKitAls, 2, 10, 40, rated=False),

@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 from tests.broker import Broker, KafkaUnavailable, kafka_jars
 from tests.tools import missing_tool
 
+pytest.register_assert_rewrite("tests.engine.reference")
+
 ROOT = Path(__file__).parent.parent
 
 # No deadline: the first example may have to compile a kernel.

@@ -147,7 +147,9 @@ class Broker:
         while "Kafka Server started" not in (said := self.log.read_text()):
             if self._process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
-                raise RuntimeError(f"Kafka did not start. {self.log} ends:\n{said[-3000:]}")
+                # The cause, such as a port in use, is followed by pages of shutting down.
+                causes = "\n".join(line for line in said.splitlines() if "Exception" in line)
+                raise RuntimeError(f"Kafka did not start:\n{(causes or said)[-3000:]}")
             time.sleep(0.1)
         return self
 

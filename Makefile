@@ -2,9 +2,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# Replacing a plain `pip install .` leaves Numba's cache behind, in a folder that hides the checkout.
+TIDY := rm -rf .venv/lib/python*/site-packages/toprecs_stream
 PEERS ?= $(HOME)/.cache/toprecs/peers
 
-.PHONY: bench performance papers peers demo test kafka lint format constraints
+.PHONY: install bench performance papers peers demo test kafka lint format constraints
+
+install: .venv/installed
 
 demo: .venv/installed
 	$(BIN)/toprecs demo $(ARGS)
@@ -56,8 +60,10 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) .
+	@$(TIDY)
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[dev]'
+	@$(TIDY)
 	@touch $@ .venv/installed

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+import zlib
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
@@ -34,7 +35,7 @@ def _sketch(items: Iterable[str]) -> int:
     """A Bloom filter of items. It finds the lists that may hold one, for 32 bytes a list."""
     bits = 0
     for item in items:
-        bits |= _ITEM_BITS[hash(item) & 255]
+        bits |= _ITEM_BITS[zlib.crc32(item.encode()) & 255]
     return bits
 
 

@@ -1,6 +1,7 @@
 """The loop between a scripted source and a sink in memory."""
 
 import json
+from collections import Counter
 from itertools import pairwise
 from threading import Event
 
@@ -104,10 +105,11 @@ def test_a_backlog_is_read_before_anything_is_published():
 def test_a_withdrawn_item_leaves_every_list_ahead_of_the_ordinary_refresh():
     rig = Rig(*NO_REFRESH)
     rig.finish(*random_events(1500, users=200, items=100))
-    item = rig.table()["u1"]["items"][0]["item"]
+    listed = Counter(item for found in entries(rig.table()).values() for item, _ in found)
+    item = min(listed, key=lambda item: abs(listed[item] - 40))  # on some lists, and off most
 
     rig.turn({"type": "item", "item": item, "available": False, "timestamp": LATER})
-    for _ in range(100):
+    for _ in range(200):  # a turn does one hurried list at the least
         rig.turn()
 
     assert all(entry != item for found in entries(rig.table()).values() for entry, _ in found)

@@ -32,7 +32,9 @@ f32: Callable[[Any], float] = cast(Any, np.float32)
 f64: Callable[[Any], float] = np.float64
 
 _PACKAGE = Path(__file__).parent
-_COMPILED_CODE = re.compile(rb"^@(kernel|routine|inline|viewer)$", re.MULTILINE)
+_COMPILED_CODE = re.compile(
+    rb"^@(kernel|routine|inline|viewer|intrinsic|infer_getattr)$", re.MULTILINE
+)
 _SOURCES = hashlib.sha256(
     b"".join(filter(_COMPILED_CODE.search, map(Path.read_bytes, sorted(_PACKAGE.rglob("*.py")))))
 ).hexdigest()

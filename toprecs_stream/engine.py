@@ -5,18 +5,19 @@ from collections.abc import Iterable
 import numpy as np
 
 from .compiled import Array
+from .inputs import NO_TIME
 from .ratings.entries import BLOCKS, COUNTED, ENTRY, PLAIN, USER
 from .ratings.ids import factorize
 from .ratings.ledger import Ledger
-from .results import Changes, Size
+from .results import Changes, Recommendation, Size
 from .settings import ModelSettings
 from .similarity.index import SimilarityIndex
-from .topk.lists import Lists
+from .topk.lists import Lists, only_list
 from .topk.memory import NO_RECALL, Journal, ListMemory, Recall
 from .topk.searcher import Question, Searcher
 
 _UNRESOLVED_LIMIT = 4_000_000  # so that a backlog of repeats and deletions cannot fill the memory
-_NO_FILTER = np.zeros(0, bool)
+_NOBODY = np.zeros(0, np.int32)
 
 
 class Engine:
@@ -26,9 +27,10 @@ class Engine:
         self.settings = settings
         self.ledger = Ledger(settings)
         self.store, self.catalogue = self.ledger.store, self.ledger.catalogue
-        self.index = SimilarityIndex(settings)
+        self.index = SimilarityIndex(settings, self.store)
         self.searcher = Searcher(settings, self.index, self.catalogue)
-        self._journal = Journal()
+        self._journal: Journal | None = None  # kept from the first use of a `ListMemory`
+        self._settles = 0
         self.tracking = False
         self._changed: tuple[dict[str, None], set[str], set[str]] = ({}, set(), set())
         self._settled = True
@@ -46,28 +48,32 @@ class Engine:
         if self._interrupted:
             raise RuntimeError("an update was interrupted and left this model unusable; rebuild it")
         self._interrupted = True
-        ledger, store, index = self.ledger, self.store, self.index
-        ledger.markers.expire(ledger.horizon)
-        store.expire(ledger.horizon)
+        ledger, store, index, horizon = self.ledger, self.store, self.index, self.ledger.horizon
+        expiring = horizon != NO_TIME
+        if expiring:
+            ledger.markers.expire(horizon)
+            store.expire(horizon)
         store.advance(ledger.now)
-        index.fit(store.item_ids.span, store.names.array)
-        self._journal.settles += 1
-        users = store.unresolved.take()
-        for changes, count in store.resolve(users, ledger.horizon, self._journal.settles):
-            index.update(changes, count)
-        trending = index.follow_trends(store.recent.array, store.trending)
-        items = {*index.repair().tolist(), *trending.tolist()}
-        items.update(map(store.item_ids.number.__getitem__, ledger.relisted))
-        changed = np.array(list(items), np.int32)
-        self._journal.note(index.span, changed)
+        index.fit()
+        self._settles += 1
+        users = store.unresolved.read() if expiring or self.tracking else _NOBODY
+        finished = False
+        while not finished:
+            changes, count, finished = store.resolve(horizon, self._settles)
+            index.update(changes, count, finished)
+        if ledger.relisted:
+            index.changed.extend(store.item_ids.find(list(ledger.relisted)))
+        if self._journal:
+            self._journal.note(index.span, self._settles, index.changed)
         if self.tracking:  # before any id is released
             self._changed[0].update(dict.fromkeys(store.user_ids.text[users]))
-            self._changed[1].update(store.item_ids.text[changed])
+            self._changed[1].update(store.item_ids.text[index.changed.read()])
             self._changed[2].update(ledger.withdrawn)
-        store.release_users(users)
-        ledger.release_items()
-        ledger.relisted.clear()
-        ledger.withdrawn.clear()
+        if expiring:
+            store.schedule(users)
+        if store.shrunk or ledger.relisted or ledger.withdrawn:
+            store.release_users()
+            ledger.release_items()
         self._settled, self._interrupted = True, False
 
     def take_changes(self) -> Changes:
@@ -100,10 +106,10 @@ class Engine:
     def allowed(
         self, category: str | None, allow: Iterable[object] | None, exclude: Iterable[object] | None
     ) -> Array:
-        """The mask of the items that pass these filters; empty if there is no filter."""
+        """The mask of the items that pass these filters, of which there must be one."""
         span = self.index.span
-        if allow is None and exclude is None:
-            return _NO_FILTER if category is None else self.catalogue.in_category(category, span)
+        if allow is None and exclude is None and category is not None:
+            return self.catalogue.in_category(category, span)
         mask = np.full(span, allow is None)
         if allow is not None:
             mask[self.item_numbers(allow)] = True
@@ -112,20 +118,30 @@ class Engine:
         return mask if category is None else mask & self.catalogue.in_category(category, span)
 
     def lists(
-        self, users: Array, question: Question, threads: int = 1, recall: Recall = NO_RECALL
+        self, ids: list[str], question: Question, threads: int = 1, recall: Recall = NO_RECALL
     ) -> Lists:
-        answers = self.searcher.answer(users, question, threads, None, recall)
+        users, numbers = self.store.users.array, self.store.user_ids.find(ids)
+        answers = self.searcher.answer(users, numbers, question, threads, None, recall)
         return Lists(answers, self.store.item_ids.text)
+
+    def list_of(self, user: str, question: Question) -> list[Recommendation]:
+        """As `lists` for one user, with less to set up."""
+        store = self.store
+        answers = self.searcher.answer_one(
+            store.users.array, store.user_ids.number.get(user, -1), question
+        )
+        return only_list(answers, store.item_ids.text)
 
     def remembered_lists(
         self, ids: list[str], question: Question, threads: int, memory: ListMemory, filters: object
     ) -> Lists:
-        numbers, recall = self.store.user_ids.find(ids), NO_RECALL
+        recall = NO_RECALL
         # Two threads must not write one user's memory, and an approximate list proves nothing.
         if question.k and self.settings.algorithm != "approximate" and len(set(ids)) == len(ids):
-            users = self.store.user_ids.span
-            recall = memory.recall(filters, question.k, users, numbers, self._journal)
-        return self.lists(self.store.users.array.take(numbers), question, threads, recall)
+            self._journal = self._journal or Journal(self._settles)
+            spans = self.store.user_ids.span, self.index.span
+            recall = memory.recall(filters, question.k, *spans, self._journal)
+        return self.lists(ids, question, threads, recall)
 
     def basket_lists(
         self, items: Array, sizes: Array, question: Question, threads: int = 1
@@ -137,4 +153,6 @@ class Engine:
         users = np.zeros(len(sizes), USER)
         users["size"] = users["ratings"] = sizes
         users["address"] = entries.ctypes.data + ENTRY.itemsize * (sizes.cumsum() - sizes)
-        return self.lists(users, question, threads)  # `entries` outlives the search
+        numbers = np.arange(len(sizes), dtype=np.int32)
+        answers = self.searcher.answer(users, numbers, question, threads)  # `entries` outlives it
+        return Lists(answers, self.store.item_ids.text)

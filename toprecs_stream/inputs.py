@@ -22,6 +22,8 @@ EARLIEST, LATEST = -62_135_596_800 * MICROS, 253_402_300_800 * MICROS  # years 1
 
 def to_id(value: Any) -> str:
     """An id as text. An integer means its decimal text."""
+    if type(value) is str and value.isascii() and 0 < len(value) <= MAX_ID_LENGTH:
+        return value
     if not isinstance(value, str):
         if isinstance(value, bool) or not isinstance(value, (int, np.integer)):
             raise ValueError(
@@ -37,6 +39,8 @@ def to_id(value: Any) -> str:
 
 def to_micros(value: Any) -> int:
     """Epoch microseconds of epoch seconds, epoch milliseconds, ISO 8601 text or a datetime."""
+    if type(value) is float or type(value) is int:
+        return _in_range(value * (1000 if value >= MILLISECONDS_FROM else MICROS), value)
     if isinstance(value, str):
         try:
             value = float(value)
@@ -49,8 +53,7 @@ def to_micros(value: Any) -> int:
         return _in_range(int(value.astype("datetime64[us]").astype(np.int64)), value)
     if isinstance(value, bool) or not isinstance(value, _NUMBER):
         raise ValueError(f"a timestamp is a number or ISO 8601 text, not {value!r:.40}")
-    number = value.item() if isinstance(value, np.generic) else value
-    return _in_range(number * (1000 if number >= MILLISECONDS_FROM else MICROS), value)
+    return to_micros(float(value) if isinstance(value, float | np.floating) else int(value))
 
 
 def _in_range(micros: float, value: Any) -> int:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import asdict
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, Self, TypedDict, Unpack
 
@@ -20,6 +20,7 @@ from .similarity.distribution import Fit, fit, histogram
 from .topk.lists import Lists
 from .topk.memory import ListMemory
 from .topk.searcher import Question
+from .topk.state import SHALLOW
 
 _HISTOGRAM_SLOTS = 4_000_000
 
@@ -31,6 +32,17 @@ class Options(TypedDict, total=False):
     category: str | None
     allow: Iterable[Id] | None
     exclude: Iterable[Id] | None
+
+
+@lru_cache(maxsize=64, typed=True)
+def _plain_question(
+    k: int, scoring: str | None, explain: int, span: int, usual_scoring: str, neighbors: int
+) -> Question:
+    for name, value in (("k", k), ("explain", explain)):
+        if not isinstance(value, (int, np.integer)) or value < 0:
+            raise ValueError(f"{name} is {value!r}; it must be a whole number, 0 or more")
+    explain = min(explain, neighbors, span)
+    return Question(min(k, span), scoring or usual_scoring, scoring is None, explain)
 
 
 class _Settled:
@@ -141,17 +153,18 @@ class Recommender:
         allow: Iterable[Id] | None = None,
         exclude: Iterable[Id] | None = None,
     ) -> Question:
-        for name, value in (("k", k), ("explain", explain)):
-            if not isinstance(value, (int, np.integer)) or value < 0:
-                raise ValueError(f"{name} is {value!r}; it must be a whole number, 0 or more")
-        allowed = self._engine.allowed(category, allow, exclude)
-        k = min(k, self._engine.index.span)
-        explain = min(explain, self.settings.neighbors, self._engine.index.span)
-        return Question(k, scoring or self.settings.scoring, scoring is None, explain, allowed)
+        span, settings = self._engine.index.span, self.settings
+        if category is allow is exclude is None:
+            return _plain_question(k, scoring, explain, span, settings.scoring, settings.neighbors)
+        question = self._question(k, scoring, explain)
+        return question._replace(allowed=self._engine.allowed(category, allow, exclude))
 
     def recommend(self, user: Id, k: int = 10, **options: Unpack[Options]) -> list[Recommendation]:
         """The user's top k. A short list, or an unknown user's, is filled with popular items."""
-        return self.recommend_many([user], k, **options)[0]
+        with self.lock:
+            engine = self._engine
+            engine.settle()
+            return engine.list_of(to_id(user), self._question(k, None, **options))
 
     def recommend_many(
         self,
@@ -170,7 +183,7 @@ class Recommender:
         with self._settled as engine:
             ids, question = list(map(to_id, users)), self._question(k, None, **options)
             if memory is None:
-                return engine.lists(engine.user_records(ids), question, threads)
+                return engine.lists(ids, question, threads)
             filters = {name: copy(value) for name, value in options.items()}
             return engine.remembered_lists(ids, question, threads, memory, filters)
 
@@ -325,10 +338,14 @@ class Recommender:
     def warm_up(self) -> None:
         """Compile the kernels, or load them from the cache, so that no later call waits for it."""
         trial = Recommender()
+        trial.rate("a", "w")
         trial.rate_many(["a", "a", "b", "b"], ["x", "y", "y", "z"])
-        trial.recommend("a")
+        trial.recommend_many(["a"], memory=ListMemory())
+        trial.rate_many(range(20), range(20))
+        trial.set_item("x", available=False)
         trial.predict("a", "z")
         trial.similarity("x", "y")
         trial.remove_item("x")
         trial.similarity_histogram()
         trial.snapshot()
+        trial._engine.index.deepen(np.zeros(0, SHALLOW))

@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.datasets import Data, text
 from benchmarks.results import Figure
+from toprecs_stream.topk.search import Answers
 from toprecs_stream.topk.searcher import Question, Searcher
 
 K = 10
@@ -56,6 +57,11 @@ class Laboratory:
         return Searcher(settings, engine.index, engine.catalogue)
 
 
+def answer(searcher: Searcher, users: np.ndarray, thresholds: np.ndarray | None = None) -> Answers:
+    numbers = np.arange(len(users), dtype=np.int32)
+    return searcher.answer(users, numbers, Question(K, "rating"), thresholds=thresholds)
+
+
 def run(searcher: Searcher, users: np.ndarray, threshold: float | None = None) -> list[float]:
     """Seconds and entries read, for each list. Quick runs are repeated, for their median."""
     thresholds = searcher.thresholds(users["ratings"])
@@ -63,7 +69,7 @@ def run(searcher: Searcher, users: np.ndarray, threshold: float | None = None) -
     times: list[float] = []
     while len(times) < 5 and sum(times) < 0.2:
         start = time.thread_time()
-        searcher.answer(users, Question(K, "rating"), thresholds=thresholds)
+        answer(searcher, users, thresholds)
         times.append(time.thread_time() - start)
     return [median(times) / len(users), sum(searcher.entries_read()) / len(times) / len(users)]
 
@@ -107,9 +113,7 @@ def points(lab: Laboratory) -> Iterator[Point]:
 def approximate(lab: Laboratory) -> Iterator[Figure]:
     """What skipping the second phase saves, and how much of the exact list it still finds."""
     users, names = lab.random_users, ("approximate", "two_phase")
-    rough, exact = (
-        lab.searcher(name).answer(users, Question(K, "rating")).entries["item"] for name in names
-    )
+    rough, exact = (answer(lab.searcher(name), users).entries["item"] for name in names)
     ours, theirs = (run(lab.searcher(name), users)[0] for name in names)
     name = lab.data.name
     yield Figure("Approximate: recall, pearson + rating", name, recall(rough, exact), "")

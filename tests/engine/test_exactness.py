@@ -96,5 +96,5 @@ def test_undoing_every_event_leaves_nothing_behind():
         model.settle()
     assert model.size()[:4] == (0, 0, 0, 0)
     index = model._engine.index
-    assert not any(index.moments.array[field].any() for field in ("total", "squares", "logs"))
-    assert not index.lists.rows["capacity"].any()
+    assert not ((index.moments["high"] << 32) + index.moments["low"]).sum(axis=0).any()
+    assert not index.upkeep.lists.rows["capacity"].any()

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from toprecs_stream import Recommender, UserBasedRecommender
 from toprecs_stream.topk.searcher import Question, switch_over
+from toprecs_stream.topk.state import SHALLOW
 
 from .reference import Reference
 from .streams import ITEMS, USERS, build, large_stream
@@ -55,14 +56,17 @@ def figure_3(algorithm, theta=0.19):
     number = {n: engine.store.item_ids.number[f"v{n}"] for n in range(1, 8)}
     # No ratings could give these lists, since they are not symmetric.
     for owner, entries in (RATED_LISTS | CANDIDATE_LISTS).items():
-        values = values_of(index.lists.rows[number[owner]])
+        values = values_of(index.upkeep.lists.rows[number[owner]])
         for item, similarity, *_ in entries:
             values[number[item]] = similarity
-    index.deepen(np.arange(7, dtype=np.int32), np.full(7, 64, np.int32))
+    index.deepen(np.array([(item, 64) for item in range(7)], SHALLOW))
     entries = [entry for listed in RATED_LISTS.values() for entry in listed]
     threshold = min(similarity for _, similarity, chance in entries if chance < theta)
     answers = engine.searcher.answer(
-        engine.user_records(["u"]), Question(4, "rating"), thresholds=np.array([threshold])
+        engine.user_records(["u"]),
+        np.zeros(1, np.int32),
+        Question(4, "rating"),
+        thresholds=np.array([threshold]),
     )
     found = answers.entries[0][: answers.summaries[0]["similar"]]
     scores = dict(zip(engine.store.item_ids.text[found["item"]], found["score"], strict=True))

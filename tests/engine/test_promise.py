@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toprecs_stream import ListMemory, Recommender
+from toprecs_stream.similarity import index
+from toprecs_stream.storage.rows import read
 
 from .reference import Reference
 from .streams import CATEGORIES, ITEMS, USERS, apply, build, large_stream, small_streams
@@ -16,6 +18,7 @@ from .streams import CATEGORIES, ITEMS, USERS, apply, build, large_stream, small
 EXACT = ["auto", "naive1", "naive2", "hybrid", "two_phase"]
 SIMILARITIES = ["pearson", "cosine", "jaccard", "blend"]
 SCORINGS = ["rating", "sum", "affinity"]
+SHAPES = {"dense": (120, 300, 6000), "sparse": (700, 900, 4000, 0.6)}
 THOROUGH = settings(max_examples=4 * settings().max_examples)
 
 any_settings = st.fixed_dictionaries(
@@ -116,6 +119,56 @@ def test_a_list_revised_from_memory_is_the_list_searched_for(events, chosen, k, 
         assert list(revised) == list(model.recommend_many(USERS, k, category=category))
 
 
+@pytest.mark.parametrize("cores", [2, 8])
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("algorithm", ["auto", "naive2"])
+def test_batches_that_threads_share_give_the_model_from_scratch(
+    monkeypatch, algorithm, shape, cores
+):
+    events, chosen = large_stream(6, *SHAPES[shape]), {"algorithm": algorithm, "trend_window": 280}
+    events += [("forget_user", f"u{n}", 10**6) for n in range(60)]  # rows shrink side by side
+    shared, share = set(), index._share
+    monkeypatch.setattr(index, "_share", lambda step, *rest: (shared.add(step), share(step, *rest)))
+    monkeypatch.setattr(index, "usable_cores", lambda: cores)
+    monkeypatch.setattr(index, "_CHANGES_TO_SHARE", 100)
+    monkeypatch.setattr(index, "_PAIRS_TO_SHARE", 100)
+    model, reference = stream_in(events, chosen, [700, 1, 1, 30]), Reference(events, **chosen)
+
+    assert len(shared) == 4
+    picker = random.Random(3)
+    check_statistics(model, reference, [picker.sample(reference.items, 2) for _ in range(300)])
+    for user in picker.sample(reference.users, 30):
+        reference.check_user(model.recommend(user), user, 10)
+    upkeep = model._engine.index.upkeep
+    assert upkeep.lists.rows["size"].sum() == 2 * model.size().pairs
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("similarity", ["blend", "pearson"])
+def test_heads_stay_in_order_and_bound_every_similarity(similarity, shape):
+    """Entries move lazily, and a level that is too low would only rarely change a top ten."""
+    events, chosen = (
+        large_stream(7, *SHAPES[shape]),
+        {"similarity": similarity, "trend_window": 280},
+    )
+    model = build(events[:-1500], **chosen)
+    for event in events[-1500:]:
+        apply(model, [event]).settle()
+    reference, lists = Reference(events, **chosen), model._engine.index.upkeep.lists
+    numbers = model._engine.store.item_ids.find(reference.items)
+
+    assert (lists.lifts >= model._engine.index.upkeep.factors).all()
+    for number, similarities in zip(numbers, reference.by_ratings, strict=True):
+        head = lists.heads[number]
+        entries = read(head, np.dtype([("item", "i4"), ("level", "f4")]))
+        bounds = np.full(len(lists.lifts), head["floor"].view(np.float32))
+        assert (np.diff(entries["level"]) <= 0).all() and (entries["level"] > bounds[0]).all()
+        assert len(set(entries["item"])) == len(entries)
+        bounds[entries["item"]] = entries["level"]
+        over = similarities * lists.lifts[numbers] > bounds[numbers] * (1 + 1e-6) + 1e-9
+        assert not over[numbers != number].any()
+
+
 def test_a_trickle_of_events_spares_most_users_a_search():
     events = large_stream(3, 700, 900, 4000, 0.6)
     model, memory, users = build(events[:-60]), ListMemory(), [f"u{n}" for n in range(700)]
@@ -145,9 +198,6 @@ def test_a_filtered_list_is_the_top_k_of_what_passes(events, chosen, category, a
         reference.check_user(model.recommend(user, 3, **filters), user, 3, passes)
     basket = {item: (5, 0) for item in ITEMS[:3] if item in reference.column}
     reference.check(model.recommend_basket(ITEMS[:3], 3, **filters), basket, basket, 3, passes)
-
-
-SHAPES = {"dense": (120, 300, 6000), "sparse": (700, 900, 4000, 0.6)}
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -1,9 +1,10 @@
 """What item events say of each item: its title, its categories and whether it is available."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ..bundles import Bundle
 from ..compiled import Array, inline
 from ..storage.rows import Records, record
 
@@ -12,7 +13,7 @@ LISTING = record(("signature", "i4"), ("unavailable", "?"), ("named", "?"))
 Fields = dict[str, tuple[int, Any]]  # by name: the time at which it was set, and its value
 
 
-class Shelves(NamedTuple):
+class Shelves(Bundle):
     listings: Array  # LISTING, by item
     starts: Array  # where each signature begins in `categories`, and one more
     categories: Array  # numbers, ascending within a signature

@@ -3,11 +3,10 @@
 Writes only append an entry or flag it as dead, and queue the user. `resolve` does the rest.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ..compiled import Array, Record, inline, kernel, routine, viewer
+from ..bundles import Bundle
+from ..compiled import Array, Record, i64, inline, kernel, routine, viewer
 from ..storage.rows import ROW, clear, integers, push, record, reserve, view
 
 STATED, PLAIN = 0, 1  # kinds of entry; the named kinds follow
@@ -37,7 +36,7 @@ USER = record(*ROW, ("oldest", "i8"), ("resolved_at", "i8"), ("ratings", "i4"), 
 HOLDERS = record(*ROW, ("entries", "i4"), ("queued", "?"))
 
 
-class Log(NamedTuple):
+class Log(Bundle):
     users: Array  # USER
     holders: Array  # HOLDERS, by item
     unresolved: Record  # the users that have been written to
@@ -58,15 +57,24 @@ def enqueue(queue: Record, owner: Record, number: int) -> None:
 
 
 @kernel
+def append_one(
+    log: Log, number: int, time: int, item: int, value: int, kind: int, flags: int
+) -> None:
+    user, holders = log.users[number], log.holders[item]
+    reserve(user, user.size + 1, ENTRY_BYTES)
+    user.size += 1
+    entry = entries_of(user)[user.size - 1]
+    entry.time, entry.item, entry.value, entry.kind, entry.flags = time, item, value, kind, flags
+    enqueue(log.unresolved, user, number)
+    holders.entries += 1
+    push(holders, number)
+
+
+@kernel
 def append(log: Log, users: Array, entries: Array) -> None:
-    for n in range(len(users)):
-        user, holders = log.users[users[n]], log.holders[entries[n].item]
-        reserve(user, user.size + 1, ENTRY_BYTES)
-        user.size += 1
-        entries_of(user)[user.size - 1] = entries[n]
-        enqueue(log.unresolved, user, users[n])
-        holders.entries += 1
-        push(holders, users[n])
+    for n, new in enumerate(entries):
+        fields = i64(new.item), i64(new.value), i64(new.kind), i64(new.flags)
+        append_one(log, i64(users[n]), new.time, *fields)
 
 
 @kernel
@@ -105,18 +113,6 @@ def prune_holders(log: Log, items: Array) -> None:
         holders.size, holders.queued = kept, False
         if kept == 0:
             clear(holders)
-
-
-@kernel
-def measure(log: Log, users: Array, most: int) -> tuple[int, int, int]:
-    """How many of these users it takes to reach `most` entries, their entries, and the longest."""
-    total = longest = 0
-    for n, number in enumerate(users):
-        total += log.users[number].size
-        longest = max(longest, log.users[number].size)
-        if total >= most:
-            return n + 1, total, longest
-    return len(users), total, longest
 
 
 @kernel

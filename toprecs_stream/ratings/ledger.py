@@ -83,14 +83,13 @@ class Ledger:
         self, user: Id, item: Id, rating: float | None, timestamp: Time | None, event: str | None
     ) -> None:
         user, item, kind = to_id(user), to_id(item), self.kind_number(event)
-        value = self._values[kind]
-        if rating is not None:
+        if rating is None:
+            value = self._values.item(kind)
+        else:
             kind, value = STATED, to_hundredths(rating, self.scale)
         time = self._stamp(timestamp)
         if not self.markers.cover_rating(user, item, time):
-            entry = (time, self.store.item_number(item), value, 0, kind, self._flags[kind])
-            users = np.array([self.store.user_number(user)], np.int32)
-            self.store.append(users, np.array([entry], ENTRY))
+            self.store.append_one(user, item, time, value, kind, self._flags.item(kind))
 
     def rate_many(
         self,
@@ -199,3 +198,5 @@ class Ledger:
         for item in {*self.store.abandoned_items(), *self.relisted}:
             if item not in self.catalogue.fields and not holders["entries"][ids.number[item]]:
                 ids.release(ids.number[item])
+        self.relisted.clear()
+        self.withdrawn.clear()

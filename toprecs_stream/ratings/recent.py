@@ -4,8 +4,7 @@ Time is cut into periods, `PERIODS` to a window, from the epoch. A rating is rec
 the period of "now" or in one of the `PERIODS - 1` before it. So no rating is revisited as it ages.
 """
 
-from typing import NamedTuple
-
+from ..bundles import Bundle
 from ..compiled import Array, Record, inline, kernel
 from ..storage.rows import record
 from .entries import enqueue
@@ -13,20 +12,21 @@ from .entries import enqueue
 PERIODS = 28
 # `by_period` is a ring, indexed by the period's number modulo its length.
 RECENT = record(("count", "i4"), ("queued", "?"), ("by_period", f"({PERIODS},)i4"))
+# In microseconds: the length of a period, and the earliest time that is recent.
+WINDOW = record(("period", "i8"), ("since", "i8"))
 
 
-class Recent(NamedTuple):
+class Recent(Bundle):
     items: Array  # RECENT
     changed: Record  # the items whose count, or number of raters, may have changed
-    period: int  # microseconds
-    since: int  # the earliest time that is recent
+    window: Record  # WINDOW
 
 
 @inline
 def tally(recent: Recent, entry: Record, step: int) -> None:
-    if entry.time >= recent.since:
+    if entry.time >= recent.window.since:
         own = recent.items[entry.item]
-        own.by_period[entry.time // recent.period % PERIODS] += step
+        own.by_period[entry.time // recent.window.period % PERIODS] += step
         own.count += step
         enqueue(recent.changed, own, entry.item)
 

@@ -5,12 +5,11 @@ entry of *each kind* survives, outranked or not: a late deletion of the stated r
 uncover a later view.
 """
 
-from typing import NamedTuple
-
+from ..bundles import Bundle
 from ..compiled import Array, Record, inline, kernel, routine
 from ..storage.names import precedes
 from ..storage.ranking import put, sort
-from ..storage.rows import clear, push, record
+from ..storage.rows import clear, integers, push, record, release
 from .entries import COUNTED, DEAD, EFFECTIVE, STATED, Log, enqueue, entries_of
 from .recent import Recent, tally
 
@@ -23,17 +22,15 @@ MARK = record(
     ("kinds", "i8"), ("winner", "i4"), ("before", "i4"), ("after", "i4"), ("was", "?"), ("is_", "?")
 )
 MAX_AGE = 65_535
+ENTRIES_AT_ONCE = 8_000_000  # bounds the working memory of a long backlog
+USERS_AT_ONCE = 500_000  # so many products of two ratings sum to less than 2⁵³
 
 
-class Rules(NamedTuple):
-    horizon: int  # what is stamped before this is dropped
-    limit: int  # how many of a user's latest ratings are counted
-    settle: int  # the number of this settle
+class Desk(Bundle):
+    """The entries, and room to work in."""
 
-
-class Desk(NamedTuple):
-    """Room to work in."""
-
+    log: Log
+    recent: Recent
     names: Array
     marks: Array  # MARK, by item; zero between users
     ranks: Array  # twice the longest row
@@ -156,20 +153,43 @@ def _drop_dead(log: Log, user: Record) -> None:
         clear(user)
 
 
+@inline
+def _measure(log: Log) -> tuple[int, int, int]:
+    """How many users to take from the end of the queue, their entries, and the longest row."""
+    count = held = longest = 0
+    while count < min(log.unresolved.size, USERS_AT_ONCE) and held < ENTRIES_AT_ONCE:
+        count += 1
+        size = log.users[integers(log.unresolved)[-count]].size
+        held, longest = held + size, max(longest, size)
+    return count, held, longest
+
+
 @kernel
-def resolve(log: Log, recent: Recent, desk: Desk, users: Array, rules: Rules) -> tuple[int, int]:
-    """Resolve these users. Returns how many changes it wrote, and how many entries it kept."""
-    written = kept = 0
-    for position in range(len(users)):
-        user = log.users[users[position]]
+def resolve(desk: Desk, horizon: int, limit: int, settle: int) -> tuple[int, int, int, int]:
+    """Resolve some of the users who wait, and take them off the queue.
+
+    What is stamped before the `horizon` is dropped, and only a user's latest `limit` are counted.
+    Returns how many users it took, changes it wrote, entries it dropped, and users are left.
+    If the desk is too small, it returns −1, and the entries and the longest row to make room for.
+    """
+    log, recent = desk.log, desk.recent
+    count, held, longest = _measure(log)
+    if 2 * held > len(desk.changes) or longest > len(desk.spare):
+        return -1, held, longest, 0
+    written, left = 0, log.unresolved.size - count
+    for position, number in enumerate(integers(log.unresolved)[left:]):
+        user = log.users[number]
         entries = entries_of(user)
         _put_in_order(desk, entries)
-        _choose_winners(desk.marks, recent, entries, rules.horizon)
-        user.ratings = _count_latest(desk.marks, recent, entries, rules.limit)
+        _choose_winners(desk.marks, recent, entries, horizon)
+        user.ratings = _count_latest(desk.marks, recent, entries, limit)
         written = _report(desk, recent, entries, ROLES * position, written)
         _drop_dead(log, user)
-        user.queued, user.resolved_at = False, rules.settle
-        kept += user.size
+        user.queued, user.resolved_at = False, settle
+        held -= user.size
         if user.size == 0:
-            push(log.emptied, users[position])
-    return written, kept
+            push(log.emptied, number)
+    log.unresolved.size = left
+    if left == 0:
+        release(log.unresolved)
+    return count, written, held, left

@@ -1,7 +1,7 @@
 """The surviving events of every user."""
 
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,14 +10,14 @@ from ..inputs import MICROS, NO_TIME
 from ..settings import ModelSettings
 from ..storage.names import NAME, write_names
 from ..storage.ranking import RANK
-from ..storage.rows import Queue, Records, read
+from ..storage.rows import Queue, Records, new_record, read
 from . import entries
 from .entries import ANY_ITEM, EFFECTIVE, ENTRY, HOLDERS, USER, Log
 from .ids import Ids
-from .recent import PERIODS, RECENT, Recent, retire
-from .resolve import CHANGE, MARK, Desk, Rules, resolve
+from .recent import PERIODS, RECENT, WINDOW, Recent, retire
+from .resolve import CHANGE, MARK, Desk, resolve
 
-_ENTRIES_AT_ONCE = 8_000_000  # bounds the working memory of a long backlog
+_USUAL_ENTRIES = 8192  # room for so many is kept from batch to batch
 
 
 def _number(ids: Ids, add: Callable[[list[str]], Array], names: list[str], codes: Array) -> Array:
@@ -43,35 +43,46 @@ class RatingStore:
         self.unresolved, self._emptied, self._thinned = Queue(), Queue(), Queue()
         self.entries = 0
         self.appended = 0  # of those, the ones not yet resolved
-        self._limit, self._expiring = settings.max_ratings_per_user, settings.window is not None
+        self.shrunk = False  # whether an entry has been dropped since `release_users`
+        self._limit = settings.max_ratings_per_user
         self.recent, self.trending = Records(RECENT), Queue()
         self._period = max(round(settings.trend_window * MICROS / PERIODS), 1)
         self._first_period = NO_TIME // self._period + 1
-        self._marks, self._ranks, self._spare = Records(MARK), Records(RANK), Records(ENTRY)
+        self._window = new_record(
+            WINDOW, period=self._period, since=self._first_period * self._period
+        )
+        self._marks = Records(MARK)
         self._by_age: list[tuple[int, int]] = []  # a heap of (oldest entry's time, user)
         self._due: dict[int, int] = {}  # the pair in that heap that is current, by user
-        self._bundle()
+        self._grow()
 
-    def _bundle(self) -> None:
+    def _grow(self) -> None:
         # The last user record stays empty, so that number −1 finds a user with no ratings.
-        users, holders = (
+        users, span = (
             self.users.fit(self.user_ids.span + 1),
-            self.holders.fit(self.item_ids.span),
+            len(self.names.fit(self.item_ids.span)),
         )
-        self._log = Log(users, holders, self.unresolved.row, self._emptied.row, self._thinned.row)
-        recent, since = self.recent.fit(self.item_ids.span), self._first_period * self._period
-        self._recent = Recent(recent, self.trending.row, self._period, since)
+        queues = self.unresolved.row, self._emptied.row, self._thinned.row
+        self._log = Log(users, self.holders.fit(span), *queues)
+        self._recent = Recent(self.recent.fit(span), self.trending.row, self._window)
+        self._desk = self._new_desk(_USUAL_ENTRIES, _USUAL_ENTRIES)
+
+    def _new_desk(self, entries: int, longest: int) -> Desk:
+        names = self.names.array
+        room = np.empty(2 * longest, RANK), np.empty(longest, ENTRY), np.empty(2 * entries, CHANGE)
+        return Desk(self._log, self._recent, names, self._marks.fit(len(names)), *room)
 
     def add_users(self, ids: list[str]) -> Array:
         numbers = self.user_ids.add(ids)
-        self._bundle()
+        if self.user_ids.span >= len(self.users.array):
+            self._grow()
         return numbers
 
     def add_items(self, ids: list[str]) -> Array:
         numbers = self.item_ids.add(ids)
-        write_names(self.names.fit(self.item_ids.span), numbers, ids)
-        self._marks.fit(self.item_ids.span)
-        self._bundle()
+        if self.item_ids.span > len(self.names.array):
+            self._grow()
+        write_names(self.names.array, numbers, ids)
         return numbers
 
     def item_number(self, item: str) -> int:
@@ -85,12 +96,18 @@ class RatingStore:
     def append_coded(self, users: list[str], codes: Array, items: list[str], new: Array) -> None:
         """Append entries whose users (`codes`) and items are positions in these lists of ids."""
         new["item"] = _number(self.item_ids, self.add_items, items, new["item"])
-        self.append(_number(self.user_ids, self.add_users, users, codes), new)
-
-    def append(self, users: Array, new: Array) -> None:
-        entries.append(self._log, users, new)
+        numbers = _number(self.user_ids, self.add_users, users, codes)
+        entries.append(self._log, numbers, new)
         self.entries += len(new)
         self.appended += len(new)
+
+    def append_one(
+        self, user: str, item: str, time: int, value: int, kind: int, flags: int
+    ) -> None:
+        user_number, item_number = self.user_number(user), self.item_number(item)
+        entries.append_one(self._log, user_number, time, item_number, value, kind, flags)
+        self.entries += 1
+        self.appended += 1
 
     def delete(self, user: str | None, item: str | None, until: int) -> None:
         """Delete a user's entries for an item, up to a time. None stands for all."""
@@ -131,8 +148,7 @@ class RatingStore:
         first = now // self._period - PERIODS + 1
         if first > self._first_period:
             retire(self._recent, self._first_period, min(first - self._first_period, PERIODS))
-            self._first_period = first
-            self._bundle()
+            self._first_period, self._window["since"] = first, first * self._period
 
     def expire(self, horizon: int) -> None:
         """Queue the users who hold an entry from before the horizon."""
@@ -144,34 +160,33 @@ class RatingStore:
         if due:
             entries.delete(self._log, np.array(due, np.int32), ANY_ITEM, horizon - 1)
 
-    def resolve(self, users: Array, horizon: int, settle: int) -> Iterator[tuple[Array, int]]:
-        """Resolve users taken from `unresolved`. Yields changes, and how many users they span."""
-        rules = Rules(horizon, self._limit, settle)
-        while len(users):
-            count, held, longest = entries.measure(self._log, users, _ENTRIES_AT_ONCE)
-            ranks, spare = self._ranks.fit(2 * longest), self._spare.fit(longest)
-            changes = np.empty(2 * held, CHANGE)
-            desk = Desk(self.names.array, self._marks.array, ranks, spare, changes)
-            written, kept = resolve(self._log, self._recent, desk, users[:count], rules)
-            self.entries -= held - kept
-            if written:
-                yield changes[:written], count
-            users = users[count:]
-        self.appended = 0
+    def resolve(self, horizon: int, settle: int) -> tuple[Array, int, bool]:
+        """Resolve some users. Returns their changes, their number, and whether that was all."""
+        desk = self._desk
+        outcome = resolve(desk, horizon, self._limit, settle)
+        if outcome[0] < 0:
+            desk = self._new_desk(*outcome[1:3])
+            outcome = resolve(desk, horizon, self._limit, settle)
+        users, written, dropped, left = outcome
+        self.entries -= dropped
+        self.appended, self.shrunk = 0, self.shrunk or dropped > 0
+        return desk.changes[:written], users, not left
 
-    def release_users(self, resolved: Array) -> None:
-        """Forget the ids of those who have no entries left, and note when the others' expire."""
+    def release_users(self) -> None:
+        """Forget the ids of those who have no entries left."""
         for user in self._emptied.take().tolist():
             self.user_ids.release(user)
             self._due.pop(user, None)
-        if self._expiring:
-            held = resolved[self.users.array["size"][resolved] > 0]
-            for user, time in zip(
-                held.tolist(), self.users.array["oldest"][held].tolist(), strict=True
-            ):
-                if self._due.get(user) != time:
-                    self._due[user] = time
-                    heapq.heappush(self._by_age, (time, user))
+        self.shrunk = False
+
+    def schedule(self, resolved: Array) -> None:
+        """Note when these users' oldest entries will expire."""
+        held = resolved[self.users.array["size"][resolved] > 0]
+        oldest = self.users.array["oldest"][held]
+        for user, time in zip(held.tolist(), oldest.tolist(), strict=True):
+            if self._due.get(user) != time:
+                self._due[user] = time
+                heapq.heappush(self._by_age, (time, user))
 
     def abandoned_items(self) -> list[str]:
         """The items whose last entry has gone since the last call."""

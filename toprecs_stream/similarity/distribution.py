@@ -13,7 +13,6 @@ import numpy as np
 from ..compiled import Array
 from . import matrix
 from .index import SimilarityIndex
-from .matrix import ONE
 
 DISTRIBUTIONS = ("gaussian", "uniform", "gamma")
 GAMMA_SHIFT = 2  # not 1, because a similarity of exactly −1 is common and log 0 is not finite
@@ -82,16 +81,14 @@ def _rated_items(index: SimilarityIndex) -> int:
 
 
 def fit(index: SimilarityIndex, name: str) -> Fit:
-    """From the rows' running sums, with no pass over the matrix."""
-    items, moments = _rated_items(index), index.moments.array
+    """From the running sums, with no pass over the matrix."""
+    items = _rated_items(index)
     count = items * (items - 1)
     if count == 0:
         return Fit(name)
-    mean, square, log_mean = (
-        float(moments[field].sum(dtype=float)) / ONE / count
-        for field in ("total", "squares", "logs")
-    )
-    least, greatest = matrix.extremes(index.lists.rows, moments)
+    moments = {half: index.moments[half].sum(axis=0) for half in ("high", "low")}
+    mean, square, log_mean = (matrix.sums_of(moments) / count).tolist()
+    least, greatest = matrix.range_of(index.upkeep.lists.rows, index.extremes.array)
     if 2 * index.pairs() < count:
         least, greatest = min(least, 0.0), max(greatest, 0.0)
     variance = max(square - mean**2, 0.0) if least < greatest else 0.0
@@ -100,25 +97,25 @@ def fit(index: SimilarityIndex, name: str) -> Fit:
 
 def fit_normalized(index: SimilarityIndex, name: str) -> Fit:
     """The fit after §7.1 has mapped each row onto 0 to 1. Subtracting its mean cancels out."""
-    others, moments = _rated_items(index) - 1, index.moments.array
-    moments = moments[(index.lists.rows["size"] > 0) & (moments["greatest"] > moments["least"])]
-    if len(moments) == 0:
+    others, extremes = _rated_items(index) - 1, index.extremes.array
+    varied = (index.upkeep.lists.rows["size"] > 0) & (extremes["greatest"] > extremes["least"])
+    if not varied.any():
         return Fit(name)
-    low = moments["least"].astype(float)
-    width = moments["greatest"] - low
-    row_mean, row_square = moments["total"] / ONE / others, moments["squares"] / ONE / others
+    low = extremes["least"][varied].astype(float)
+    width = extremes["greatest"][varied] - low
+    row_mean, row_square, _ = matrix.sums_of(index.row_moments.array[varied]).T / others
     mean = float(np.mean((row_mean - low) / width))
     square = float(np.mean((row_square - 2 * low * row_mean + low**2) / width**2))
     mean, variance = max(mean, 0.0), max(square - mean**2, 0.0)
     # Logarithms cannot be rescaled row by row, so theirs is the second-order estimate.
     log_mean = math.log1p(mean / GAMMA_SHIFT) - variance / (2 * (mean + GAMMA_SHIFT) ** 2)
-    return Fit(name, len(moments) * others, mean, variance, 0.0, 1.0, log_mean)
+    return Fit(name, len(low) * others, mean, variance, 0.0, 1.0, log_mean)
 
 
 def histogram(index: SimilarityIndex, fitted: Fit, bins: int, most: int) -> tuple[Array, Array]:
     """Counts and bin edges. Past `most` slots, evenly spaced rows stand for the others."""
     edges = np.histogram_bin_edges([], bins, (fitted.least, fitted.greatest))
-    rows, counts = index.lists.rows, np.zeros(bins, np.int64)
+    rows, counts = index.upkeep.lists.rows, np.zeros(bins, np.int64)
     sample = rows[:: 1 + int(rows["capacity"].sum()) // most].copy()
     matrix.histogram(sample, edges[0], edges[-1], counts)
     stored = 2 * index.pairs()

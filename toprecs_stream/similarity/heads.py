@@ -1,56 +1,81 @@
 """Each item's neighbour list (the paper's L), as a priority queue that is repaired in place.
 
-Only the head of a list is kept in order, and by *level*: the similarity rounded up to six bits of
-mantissa, which is at most 1.6% more. A rating nudges every similarity of its item, but moves few of
-them to another level, so most lists need no repair. Searches read levels as upper bounds, and take
+Only the head of a list is kept in order, and by *level*: an upper bound on the similarity, with six
+bits of mantissa. A rating nudges every similarity of its item, but most of them fall, and an entry
+need move only when its similarity rises past its level. Searches read levels as bounds, and take
 exact values from the matrix.
 
-A head holds exactly the entries whose level is above its `floor`, in descending order, and then a
-sentinel at the floor. An entry is `level << 32 | item`.
+A head's entries are in descending order, all above its `floor`, and end with a sentinel at the
+floor. No item outside the head has a level above the floor. An entry is `level << 32 | item`.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, Record, bits_of, i64, inline, kernel, routine, u64, viewer
+from ..bundles import Bundle
+from ..compiled import Array, Record, bits_of, i64, inline, routine, u64, viewer
 from ..storage import table
-from ..storage.ranking import put, sort
-from ..storage.rows import ROW, clear, push, record, reserve, view
-from .matrix import is_vacant, lookup, values_of
+from ..storage.rows import ROW, clear, prefetch, push, record, reserve, view
+from ..vectors import (
+    LANES,
+    Vector,
+    counting,
+    first_of,
+    how_many,
+    load,
+    load_some,
+    packed,
+    reinterpret,
+    store,
+)
+from .matrix import is_vacant, items_at, lookup, pick, values_of
 
 # `top` is the level of the first entry or the sentinel; `depth` is how many entries to keep.
 HEAD = record(
     *ROW, ("floor", "i4"), ("top", "i4"), ("depth", "i4"), ("moves", "u2"), ("epoch", "u2")
 )
 DROPPED_BITS = 17
-LEVELS = 2048  # how many levels below the top a head tells apart when it is built
+STEP = 1 << DROPPED_BITS  # from one level to the next, which is at most 1.6% more
+LEVELS = 1 << 31 - DROPPED_BITS
 STALE = 0x7FFFFFFF  # the floor of a head that waits to be rebuilt
 FIRST_DEPTH, MAX_DEPTH, WHOLE = 96, 1024, 0x7FFFFFFF
 
 
-class Lists(NamedTuple):
+class Lists(Bundle):
     rows: Array  # TABLE of similarities
     heads: Array  # HEAD
     lifts: Array  # an entry's level is that of its similarity times its item's lift
+    stale: Record  # the heads that wait to be rebuilt
 
 
-class Room(NamedTuple):
-    names: Array
-    ranks: Array  # twice the items
+class Room(Bundle):
+    """For building a head. The first three can hold the longest row."""
+
+    items: Array
+    levels: Array
+    values: Array
     counts: Array  # LEVELS
 
 
 @inline
 def level_of(similarity: float) -> int:
     """0 unless the similarity is positive. A level is the bits of a 32-bit float."""
-    bits = bits_of(similarity)
-    return max(bits + (1 << DROPPED_BITS) - 1, 0) >> DROPPED_BITS << DROPPED_BITS
+    return max(bits_of(similarity) + STEP - 1, 0) & -STEP
+
+
+@inline
+def levels_of(similarities: Vector) -> Vector:
+    return max(reinterpret(similarities, np.int32) + (STEP - 1), 0) & -STEP
 
 
 @viewer
 def entries_of(head: Record) -> Array:
     return view(head.address, head.size + 1, np.int64)
+
+
+@inline
+def expect_head(head: Record, entries: int) -> None:
+    for offset in range(0, 8 * min(head.size, entries) + 8, 64):
+        prefetch(head.address + offset)
 
 
 @inline
@@ -60,28 +85,27 @@ def _close(head: Record) -> None:
 
 
 @inline
-def _position(entries: Array, entry: int) -> int:
-    low, high = 0, len(entries) - 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if entries[middle] > entry else (low, middle)
-    return low
+def _position(head: Record, item: int) -> int:
+    """Where the item is in the head, or its size."""
+    halves = view(head.address, 2 * head.size, np.int32)
+    for at in range(0, len(halves), LANES):
+        found = (load_some(halves, at) == item) & (counting(0) & 1 == 0)
+        if how_many(found):
+            return min((at + first_of(found)) // 2, head.size)
+    return head.size
 
 
-@routine
-def _reorder(head: Record, item: int, old: int, new: int) -> None:
+@inline
+def _reorder(head: Record, item: int, level: int) -> None:
     reserve(head, head.size + 2, 8)
-    if old > head.floor:
-        at = _position(entries_of(head), old << 32 | item)
-    else:
-        at = i64(head.size)
-        head.size += 1
-    entries, entry = entries_of(head), new << 32 | item
-    while at > 0 and entries[at - 1] < entry:
-        entries[at] = entries[at - 1]
+    at = _position(head, item)
+    head.size += at == head.size
+    entries, entry = entries_of(head), level << 32 | item
+    while at > 0 and entries[u64(at - 1)] >> 32 < level:
+        entries[u64(at)] = entries[u64(at - 1)]
         at -= 1
-    while at + 1 < head.size and entries[at + 1] > entry:
-        entries[at] = entries[at + 1]
+    while at + 1 < head.size and entries[u64(at + 1)] >> 32 > level:
+        entries[u64(at)] = entries[u64(at + 1)]
         at += 1
     entries[at] = entry
     if head.size > head.depth:
@@ -92,84 +116,108 @@ def _reorder(head: Record, item: int, old: int, new: int) -> None:
 
 
 @inline
-def move(
-    heads: Array, stale: Record, epoch: int, owner: int, item: int, old: int, new: int
-) -> None:
-    """Follow an entry from one level to another, or leave a much-changed head to be rebuilt."""
-    head = heads[owner]
-    if old == new or max(old, new) <= head.floor:
-        return
-    head.moves = head.moves + 1 if head.epoch == epoch else 1
-    head.epoch = epoch
-    if head.depth == 0 or head.moves > min(8 + head.size // 4, 256):
-        head.floor = STALE
-        push(stale, owner)
-    else:
-        size = head.size
-        _reorder(head, item, old, new)
-        if head.floor and 3 * head.size < head.depth <= 3 * size:  # it has drained
-            head.floor = STALE
-            push(stale, owner)
+def abandon(lists: Lists, owner: int) -> None:
+    """Leave a head to be rebuilt."""
+    if lists.heads[owner].floor != STALE:
+        lists.heads[owner].floor = STALE
+        push(lists.stale, owner)
 
 
 @routine
-def _build(lists: Lists, room: Room, owner: int, incoming: bool) -> None:
-    row, head, ranks = lists.rows[owner], lists.heads[owner], room.ranks
-    count = top = 0
-    for slot, value in enumerate(values_of(row)):
-        if is_vacant(value):
-            continue
-        item = table.key_at(row, slot)
-        if incoming:
-            value = lookup(lists.rows[item], owner)
-        level = level_of(value * lists.lifts[u64(item)])
-        ranks[count].item, ranks[count].tag = item, level
-        count += level > 0
-        top = max(top, level)
-    floor = 0
-    if count > head.depth:
-        for step in range(LEVELS):
-            room.counts[step] = 0
-        for rank in ranks[:count]:
-            room.counts[min((top - rank.tag) >> DROPPED_BITS, LEVELS - 1)] += 1
-        step, above = 0, room.counts[0]
-        while above <= head.depth:
-            step += 1
-            above += room.counts[step]
-        floor = top - (step << DROPPED_BITS)
+def move(lists: Lists, epoch: int, owner: int, item: int, level: int) -> None:
+    """Put an entry at a level, or abandon a head that one repair has changed much."""
+    head = lists.heads[owner]
+    head.moves = head.moves + 1 if head.epoch == epoch else 1
+    head.epoch = epoch
+    if head.floor == STALE or head.depth == 0 or head.moves > min(16 + head.size // 2, 256):
+        abandon(lists, owner)
+        return
+    size = head.size
+    _reorder(head, item, level)
+    if head.floor and 3 * head.size < head.depth <= 3 * size:  # it has drained
+        abandon(lists, owner)
+
+
+@inline
+def _keep(room: Room, count: int, items: Vector, levels: Vector, floor: int) -> int:
+    """Append those above the floor to the `count` in the room, and return how many it has."""
+    above = levels > floor
+    if how_many(above):
+        store(room.items, count, packed(items, above))
+        store(room.levels, count, packed(levels, above))
+    return count + how_many(above)
+
+
+@routine
+def _cut(room: Room, count: int, depth: int) -> tuple[int, int]:
+    """Keep the entries above the lowest floor that leaves at most `depth`. Returns both."""
+    levels, floor, bit = room.levels[:count], 0, 1 << 30
+    while bit >= STEP:
+        reaching = 0
+        for at in range(0, count, LANES):
+            reaching += how_many(load_some(levels, at) >= floor + bit)
+        floor += bit if reaching > depth else 0
+        bit >>= 1
     kept = 0
-    for rank in ranks[:count]:
-        if rank.tag > floor:
-            key = (rank.tag >> DROPPED_BITS) * 2.0**32 + rank.item  # 46 bits, so exact
-            put(ranks[kept], key, rank.item, rank.tag)
-            kept += 1
-    sort(room.names, ranks, kept)
-    reserve(head, kept + 1, 8)
-    head.size, head.floor, head.moves = kept, floor, 0
-    for n in range(kept):
-        entries_of(head)[n] = i64(ranks[n].tag) << 32 | ranks[n].item
+    for at in range(0, count, LANES):
+        kept = _keep(room, kept, load(room.items, at, LANES), load_some(levels, at), floor)
+    return kept, floor
+
+
+@inline
+def _write_in_order(head: Record, room: Room, count: int) -> None:
+    """A counting sort."""
+    levels, entries = room.levels[:count], entries_of(head)
+    lowest, highest = LEVELS, 0
+    for level in levels:
+        lowest, highest = min(lowest, level >> DROPPED_BITS), max(highest, level >> DROPPED_BITS)
+    for step in range(lowest, highest + 1):
+        room.counts[u64(step)] = 0
+    for level in levels:
+        room.counts[u64(level >> DROPPED_BITS)] += 1
+    at = 0
+    for step in range(highest, lowest - 1, -1):
+        at, room.counts[u64(step)] = at + room.counts[u64(step)], at
+    for n, level in enumerate(levels):
+        step = u64(level >> DROPPED_BITS)
+        entries[u64(room.counts[step])] = i64(level) << 32 | room.items[n]
+        room.counts[step] += 1
+
+
+@routine
+def build(lists: Lists, room: Room, owner: int, depth: int, incoming: bool) -> None:
+    """Build a head from its row, at least this deep.
+
+    With `incoming`, the list of j is ordered by s(x → j) and not by s(j → x).
+    """
+    row, head = lists.rows[owner], lists.heads[owner]
+    depth = head.depth = max(head.depth, depth, row.size // 128)
+    values = values_of(row)
+    if incoming:
+        for slot, value in enumerate(values):
+            other = lists.rows[table.key_at(row, slot)]
+            room.values[slot] = value if is_vacant(value) else lookup(other, owner)
+        values = room.values[: len(values)]
+    count = floor = 0
+    for slot in range(0, len(values), LANES):
+        levels = levels_of(load_some(values, slot) * pick(lists.lifts, row, slot))
+        count = _keep(room, count, items_at(row, slot), levels, floor)
+        if count > 4 * depth:
+            count, floor = _cut(room, count, depth)
+    if count > depth:
+        count, floor = _cut(room, count, depth)
+    reserve(head, count + 1, 8)
+    head.size, head.floor, head.moves = count, floor, 0
+    _write_in_order(head, room, count)
     _close(head)
-    if count == 0:
+    if head.top == 0:
         clear(head)
         head.depth = 0
 
 
-@kernel
-def rebuild(lists: Lists, room: Room, owners: Array, depths: Array, incoming: bool) -> None:
-    """Build these heads from their rows, at least this deep.
-
-    With `incoming`, the list of j is ordered by s(x → j) and not by s(j → x).
-    """
-    for n in range(len(owners)):
-        head = lists.heads[owners[n]]
-        if head.floor == STALE or 3 * head.size < 2 * depths[n]:  # not just deepened for another
-            head.depth = max(head.depth, depths[n], lists.rows[owners[n]].size // 128)
-            _build(lists, room, i64(owners[n]), incoming)
-
-
 @routine
-def scan(row: Record, lifts: Array, high: int, cut: int, out: Array) -> int:
-    """Beyond a head: write the entries from level `high` down to `cut`, unordered, and a sentinel.
+def scan(row: Record, lifts: Array, cut: int, out: Array) -> int:
+    """Beyond a head: write the entries from the level `cut` up, unordered, and a sentinel.
 
     Returns how many entries that is.
     """
@@ -180,6 +228,6 @@ def scan(row: Record, lifts: Array, high: int, cut: int, out: Array) -> int:
             level = level_of(value * lifts[u64(item)])
             below = max(below, level if level < cut else 0)
             out[count] = level << 32 | item
-            count += cut <= level <= high
+            count += level >= cut
     out[count] = below << 32
     return count

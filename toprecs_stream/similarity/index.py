@@ -1,21 +1,31 @@
 """The owner of the intermediate layer's arrays."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..compiled import Array, kernel
 from ..ratings.resolve import CHANGE, ROLES
+from ..ratings.store import RatingStore
 from ..settings import ModelSettings
-from ..storage.names import NAME
-from ..storage.ranking import RANK
-from ..storage.rows import Queue, Records, new_record
+from ..storage.rows import Queue, Records, aligned_zeros, new_record
 from ..storage.table import TABLE, table_bytes
-from . import heads, pairs, popularity
-from .heads import HEAD, Lists, Room
-from .matrix import MOMENTS, link
+from ..threads import side_by_side, usable_cores
+from ..vectors import LANES
+from . import pairs, popularity, steps
+from .heads import HEAD, LEVELS, Lists, Room
+from .matrix import AHEAD, EXTREMES, MOMENTS
 from .measures import MEASURE, SIMILARITIES
-from .pairs import GROUP, ITEM, NARROW, RATED, Batch, Bench, Statistics
-from .repair import BLOCK, FIELDS, Upkeep, repair
-from .trend import TREND, follow
+from .pairs import ITEM, Statistics
+from .repair import BLOCK, INPUTS, MOVE, Desk
+from .steps import Workshop
+from .update import INCREMENTS, RATED, Batch, Bench
+from .upkeep import CLOCK, Upkeep
+
+# Below these sizes, threads cost more than they save.
+_CHANGES_TO_SHARE, _PAIRS_TO_SHARE = 50_000, 200_000
+_USUAL_CHANGES, _USUAL_USERS = 16_384, 1024  # room for so many is kept from batch to batch
+_FEW_USERS = 8
 
 
 @kernel
@@ -23,16 +33,32 @@ def _pair_sums(rows: Array, i: int, j: int) -> tuple[int, ...]:
     return pairs.pair_sums(rows, i, j)
 
 
+def _new_batch(changes: int, users: int) -> Batch:
+    groups = ROLES * users
+    return Batch(
+        np.empty(changes, CHANGE), np.empty(groups, np.int32), np.empty(changes + groups, RATED)
+    )
+
+
+def _share(step: int, shops: list[Workshop], changes: Array) -> None:
+    parts = len(shops)
+    side_by_side(lambda part: steps.take(shops[part], changes, 0, step, part, parts), parts)
+
+
 class SimilarityIndex:
     """Pair statistics, similarities, neighbour lists and popularity, for items by number."""
 
-    def __init__(self, settings: ModelSettings) -> None:
-        self.items, self.moments, self.trends = Records(ITEM), Records(MOMENTS), Records(TREND, 1)
-        self._lifts, self._arrivals = Records(np.float32, 1), Records(np.int32)
+    def __init__(self, settings: ModelSettings, store: RatingStore) -> None:
+        self._store = store
+        self.items, self.extremes = Records(ITEM), Records(EXTREMES)
         self._pairs, self._rows, self._heads = Records(TABLE), Records(TABLE), Records(HEAD)
-        self._touched, self._stale, self._fresh = Queue(), Queue(), Queue()
-        self._whole_lists = settings.algorithm in ("naive2", "hybrid")
+        self._factors, self._lifts, self._listed_lifts = (Records(np.float32, 1) for _ in range(3))
+        self._states, self._drifts = Records(np.int32), Records(np.int32)
+        self._touched, self._stale, self.changed = Queue(), Queue(), Queue()
+        self._clock, self.cores = new_record(CLOCK), usable_cores()
+        self.row_moments, self.moments = Records(MOMENTS), np.zeros(4 * self.cores, MOMENTS)
         trend = settings.trend if settings.scoring == "affinity" else 0
+        self._by_row = settings.normalize_rows
         self.measure = new_record(
             MEASURE,
             kind=SIMILARITIES.index(settings.similarity),
@@ -41,92 +67,121 @@ class SimilarityIndex:
             shrinkage=settings.shrinkage,
             discount=settings.popularity_discount,
             trend=trend,
-            lifted=settings.algorithm == "auto",
-            incoming=self._whole_lists,
+            lifted=settings.algorithm == "auto" and trend > 0,
+            incoming=settings.algorithm in ("naive2", "hybrid"),
             logs=settings.distribution == "gamma",
+            by_row=self._by_row,
         )
-        self._block = np.zeros(FIELDS * BLOCK), np.zeros(2 * BLOCK, np.int64)
-        self.version = 0  # counts the repairs
-        self.span = self._room_for = -1
-        self.fit(0, np.zeros(0, NAME))
+        self._batch = _new_batch(_USUAL_CHANGES, _USUAL_USERS)
+        self._fresh = [Queue() for _ in range(self.cores)]
+        self.version = self.span = 0  # `version` counts the repairs
+        self._grow()
 
-    def fit(self, span: int, names: Array) -> None:
-        """Make room for item numbers below `span`."""
-        if span == self.span:
-            return
-        self.span, self.names = span, names
-        items, rows = self.items.fit(span), self._rows.fit(span)
-        self.statistics = Statistics(
-            items,
-            self._pairs.fit(span),
-            self._fresh.row,
-            self._arrivals.fit(span),
-            self._touched.row,
-        )
-        self.lists = Lists(rows, self._heads.fit(span), self._lifts.fit(span))
-        self.trends.fit(span)
-        self.moments.fit(span)
-        if span > self._room_for:
-            size = self._room_for = max(16, 1 << span.bit_length())
-            self._bench = Bench(
-                np.zeros(NARROW * size, np.int64),
-                np.zeros(size, bool),
-                np.zeros(size, np.int32),
-                np.zeros(size + 1, np.int32),
-                np.zeros(2 * size + 1, RANK),
-            )
-            self.popular = np.full(2 * size, popularity.NOBODY, np.int32)
-            rated = np.flatnonzero(items["raters"]).astype(np.int32)
-            if len(rated):
-                popularity.replay(self.popular, items, names, rated)
-        # The kernels take the number of items from the length of `pending`.
-        self._bench_now = self._bench._replace(pending=self._bench.pending[:span])
-        self._room = Room(names, self._bench.ranks, np.zeros(heads.LEVELS, np.int32))
+    def fit(self) -> None:
+        """Make room for the store's items."""
+        store = self._store
+        if store.item_ids.span != self.span:
+            self.span = self._clock["span"] = store.item_ids.span
+            if store.names.array is not self.upkeep.names:
+                self._grow()
 
-    def update(self, changes: Array, users: int) -> None:
-        """Apply changed ratings to the statistics. Similarities lag until `repair`."""
-        size = len(changes)
-        groups = np.zeros(ROLES * users, GROUP)
-        batch = Batch(changes, np.empty(size, CHANGE), groups, np.empty(size, RATED))
-        pairs.update(self.statistics, self.names, self._bench_now, batch)
-        if self._fresh:
-            link(self.lists.rows, self._fresh.take(), self._arrivals.array, self.span)
-
-    def follow_trends(self, recent: Array, recounted: Queue) -> Array:
-        """Call between `update` and `repair`. Returns the items whose trend factor changed."""
-        items, trends = recounted.take(), self.trends.array
-        moved = follow(self.statistics, trends, self.lists.lifts, recent, self.measure, items)
-        return items[:moved]
-
-    def upkeep(self) -> Upkeep:
-        self.version += 1
-        epoch = self.version & 0xFFFF
-        return Upkeep(
-            self.moments.array,
-            self.trends.array,
-            self._stale.row,
+    def _grow(self) -> None:
+        names = self._store.names.array
+        size = len(names)
+        items = self.items.fit(size)
+        popular = np.full(2 << size.bit_length(), popularity.NOBODY, np.int32)
+        if items["raters"].any():
+            popularity.replay_all(popular, items, names)
+        self.upkeep = Upkeep(
+            self._clock,
             self.measure,
-            *self._block,
-            epoch,
+            Statistics(items, self._pairs.fit(size)),
+            Lists(
+                self._rows.fit(size), self._heads.fit(size), self._lifts.fit(size), self._stale.row
+            ),
+            names,
+            popular,
+            self._touched.row,
+            self.changed.row,
+            self._states.fit(size),
+            self._drifts.fit(size),
+            self._factors.fit(size),
+            self._listed_lifts.fit(size),
+            self.extremes.fit(size),
+            self.row_moments.fit(size if self._by_row else 0),
         )
+        self._shop = self._new_shop(0)
 
-    def repair(self) -> Array:
-        """Bring everything up to date with the statistics. Returns the items that had changed."""
-        touched = self._touched.take()
-        if len(touched):
-            repair(self.statistics, self.lists, self.upkeep(), touched, self.span)
-            popularity.replay(self.popular, self.items.array, self.names, touched)
-            self.rebuild_stale_heads()
-        return touched
+    def _new_shop(self, part: int) -> Workshop:
+        size = len(self.upkeep.names)
+        bench = Bench(
+            increments=aligned_zeros(INCREMENTS * size, np.float64),
+            arrivals=np.zeros(size, np.int32),
+            partners=np.zeros(size + 2, np.int32),
+            fresh=self._fresh[part].row,
+        )
+        longest = 9 * size // 8 + AHEAD + 2 * LANES
+        partners, slots = np.zeros((2, longest), np.int32)
+        desk = Desk(
+            partners=partners,
+            slots=slots,
+            inputs=aligned_zeros(INPUTS * BLOCK, np.int64),
+            values=aligned_zeros(4 * BLOCK, np.float32),
+            flagged=np.zeros(BLOCK + LANES, np.int32),
+            moves=np.zeros(2 * BLOCK, MOVE),
+            moments=self.moments[4 * part],  # far enough apart not to share a line of the cache
+            room=Room(partners, slots, np.zeros(longest, np.float32), np.zeros(LEVELS, np.int32)),
+        )
+        recent, recounted = self._store.recent.array, self._store.trending.row
+        return Workshop(self.upkeep, recent, recounted, self._batch, bench, desk)
 
-    def rebuild_stale_heads(self) -> None:
-        if self._stale:
-            stale = self._stale.take()
-            depth = heads.WHOLE if self._whole_lists else heads.FIRST_DEPTH
-            self.deepen(stale, np.full(len(stale), depth, np.int32))
+    def update(self, changes: Array, users: int, last: bool) -> None:
+        """Apply changed ratings, which this reorders, to the statistics.
 
-    def deepen(self, owners: Array, depths: Array) -> None:
-        heads.rebuild(self.lists, self._room, owners, depths, self._whole_lists)
+        After the `last` of a batch, bring all else up to date, and list the items in `changed`.
+        """
+        self.version += last
+        shop, size = self._shop, len(changes)
+        if size <= _USUAL_CHANGES and users <= _FEW_USERS and last:
+            steps.take(shop, changes, users, steps.UPDATE | steps.REPAIR, 0, 1)
+            return
+        if size > _USUAL_CHANGES or users > _USUAL_USERS:
+            shop = replace(shop, batch=_new_batch(size, users))
+        if size < _CHANGES_TO_SHARE:
+            steps.take(shop, changes, users, steps.UPDATE, 0, 1)
+        else:
+            self._update_side_by_side(shop, changes, users)
+        if last and self._is_wholesale():
+            shops = [self._shop, *map(self._new_shop, range(1, self.cores))]
+            steps.take(self._shop, changes, 0, steps.BEGIN, 0, 1)
+            _share(steps.RECOMPUTE, shops, changes)
+            _share(steps.REBUILD, shops, changes)
+            steps.take(self._shop, changes, 0, steps.FINISH, 0, 1)
+        elif last:
+            steps.take(self._shop, changes, 0, steps.REPAIR, 0, 1)
+
+    def _update_side_by_side(self, first: Workshop, changes: Array, users: int) -> None:
+        others = [replace(self._new_shop(n), batch=first.batch) for n in range(1, self.cores)]
+        steps.take(first, changes, users, steps.ARRANGE, 0, 1)
+        _share(steps.ACCUMULATE, [first, *others], changes)
+        arrivals = first.bench.arrivals  # a row is sized once, for the pairs of all the threads
+        arrivals += sum(shop.bench.arrivals for shop in others)
+        for shop in (first, *others):
+            linking = replace(shop, bench=replace(shop.bench, arrivals=arrivals))
+            _share(steps.LINK, [linking] * self.cores, changes)
+            steps.take(shop, changes, 0, steps.UNLOAD, 0, 1)
+
+    def _is_wholesale(self) -> bool:
+        """Whether so much has changed that threads gain more than building every head costs."""
+        if len(self._touched) < 16 or self.cores == 1 or self._by_row:
+            return False
+        sizes = self._rows.array["size"]
+        work = sizes[self._touched.read()].sum(dtype=np.int64)
+        return work > _PAIRS_TO_SHARE and 4 * work > sizes.sum(dtype=np.int64)
+
+    def deepen(self, wishes: Array) -> None:
+        """Each wish has an `item` and the `depth` that its head should have."""
+        steps.deepen(self._shop, wishes)
 
     def pair_sums(self, i: int, j: int) -> tuple[int, ...]:
         """E, A, Bᵢⱼ, Bⱼᵢ, Dᵢⱼ and Dⱼᵢ of Eq. 10, with ratings in hundredths."""
@@ -137,4 +192,4 @@ class SimilarityIndex:
 
     def bytes(self) -> int:
         tables = table_bytes(self._pairs) + table_bytes(self._rows)
-        return tables + self._heads.bytes(8) + self.items.array.nbytes + self.moments.array.nbytes
+        return tables + self._heads.bytes(8) + self.items.array.nbytes

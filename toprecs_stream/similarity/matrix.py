@@ -1,23 +1,37 @@
-"""The similarity matrix, with running statistics of each row.
+"""The similarity matrix, with its running statistics.
 
 Row x holds s(x → j) for each j that shares a rater with x. A similarity of zero is stored as −0.0,
 which reads as zero and yet keeps the cell from being vacant.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ..compiled import Array, Record, bits_of, f32, f64, i64, inline, kernel, routine, u64, viewer
 from ..storage import table
 from ..storage.rows import record, view
-
-# The sums are in units of 1 / ONE, so that removing a value undoes adding it. `logs` sums
-# log(1 + s / 2). `least` and `greatest` are bounds, which `tighten` makes exact.
-MOMENTS = record(
-    ("total", "i8"), ("squares", "i8"), ("logs", "i8"), ("least", "f4"), ("greatest", "f4")
+from ..vectors import (
+    LANES,
+    Vector,
+    counting,
+    full,
+    gather,
+    greatest_of,
+    how_many,
+    least_of,
+    load_some,
+    reinterpret,
+    where,
 )
+
+# The sums of s, of s² and of log(1 + s / 2), in units of 1 / ONE so that removing a value undoes
+# adding it. Each is `high << 32` plus `low`, since a large matrix's would overflow one word.
+MOMENTS = record(("high", "(3,)i8"), ("low", "(3,)i8"))
 ONE = 2.0**40
+# Bounds on a row's values, which `tighten` makes exact.
+EXTREMES = record(("least", "f4"), ("greatest", "f4"))
 AHEAD = 16  # how many steps early a row's memory is asked for
 VACANT, ZERO = f32(0.0), f32(-0.0)
 
@@ -33,38 +47,73 @@ def is_vacant(value: float) -> bool:
 
 
 @inline
+def are_filled(values: Vector) -> Vector:
+    return reinterpret(values, np.int32) != 0
+
+
+@inline
 def lookup(row: Record, item: int) -> float:
     slot = table.find(row, item)
     return values_of(row)[u64(slot)] if slot >= 0 else VACANT
 
 
 @inline
+def items_at(row: Record, slot: int) -> Vector:
+    """The items of `LANES` slots. That of a vacant slot may be any number from 0."""
+    return max(load_some(table.keys_of(row), slot) - 1, 0) if row.hashed else counting(slot)
+
+
+@inline
+def pick(by_item: Array, row: Record, slot: int) -> Vector:
+    """The elements of an array for the items of `LANES` slots."""
+    return gather(by_item, items_at(row, slot)) if row.hashed else load_some(by_item, slot)
+
+
+@inline
 def _link_one(row: Record, item: int, span: int) -> None:
-    slot = table.claim(row, item, span, 1)
+    slot = u64(table.claim(row, item, span, 1))
     if is_vacant(values_of(row)[slot]):
         values_of(row)[slot] = ZERO
         row.size += 1
 
 
-@kernel
-def link(rows: Array, fresh: Array, arrivals: Array, span: int) -> None:
-    """Make room for new pairs, in both directions.
+@inline
+def is_ours(item: int, part: int, parts: int) -> bool:
+    """Threads take the rows in turn, in runs long enough not to share lines of the cache."""
+    return item >> 5 & parts - 1 == part
+
+
+@inline
+def _welcome(row: Record, arrivals: Array, item: int, span: int) -> None:
+    if arrivals[u64(item)]:
+        table.make_room(row, i64(arrivals[u64(item)]), span, 1)
+        arrivals[u64(item)] = 0
+
+
+@routine
+def link(rows: Array, fresh: Array, arrivals: Array, span: int, part: int, parts: int) -> None:
+    """Make room for new pairs, in both directions, in one of `parts` shares of the rows.
 
     `fresh` lists each pair's larger item, in runs that end with the complement of the smaller.
     `arrivals` counts the new pairs of each item, and is left zero.
     """
     start = 0
     for end, value in enumerate(fresh):
-        item = max(value, ~value)
-        if arrivals[item]:
-            table.make_room(rows[item], i64(arrivals[item]), span, 1)
-            arrivals[item] = 0
-        if value < 0:
-            for n in range(start, end):
-                table.expect(rows[fresh[min(n + AHEAD, end - 1)]], item)
-                _link_one(rows[item], fresh[n], span)
-                _link_one(rows[fresh[n]], item, span)
-            start = end + 1
+        if value >= 0:
+            continue
+        item = i64(~value)
+        if is_ours(item, part, parts):
+            _welcome(rows[item], arrivals, item, span)
+            for other in fresh[start:end]:
+                _link_one(rows[item], other, span)
+        for n in range(start, end):
+            other, coming = fresh[u64(n)], fresh[u64(min(n + AHEAD, len(fresh) - 1))]
+            if coming >= 0 and is_ours(coming, part, parts):
+                table.expect(rows[u64(coming)], item)
+            if is_ours(other, part, parts):
+                _welcome(rows[u64(other)], arrivals, other, span)
+                _link_one(rows[u64(other)], item, span)
+        start = end + 1
 
 
 @inline
@@ -74,39 +123,61 @@ def _fixed(value: float) -> int:
 
 
 @inline
-def write(row: Record, slot: int, moments: Record, logs: bool, value: float) -> float:
-    """Replace the value in a linked slot, and return the old one. `VACANT` unlinks it."""
-    values = values_of(row)
-    replaced, values[u64(slot)] = values[u64(slot)], value
-    old, new = f64(replaced), f64(value)
-    if is_vacant(value):
-        row.size -= 1
-    moments.total += _fixed(new) - _fixed(old)
-    moments.squares += _fixed(new * new) - _fixed(old * old)
-    if logs:
-        moments.logs += _fixed(math.log1p(new / 2)) - _fixed(math.log1p(old / 2))
-    if value < moments.least:
-        moments.least = value
-    if value > moments.greatest:
-        moments.greatest = value
-    return replaced
+def _add(moments: Record, which: int, amount: int) -> None:
+    low = moments.low[which] + amount
+    moments.high[which] += low >> 32
+    moments.low[which] = low & 0xFFFFFFFF
 
 
 @routine
-def tighten(row: Record, moments: Record) -> None:
-    least, greatest = f32(np.inf), f32(-np.inf)
-    for value in values_of(row):
-        if not is_vacant(value):
-            least, greatest = min(least, value), max(greatest, value)
-    moments.least, moments.greatest = least, greatest
+def account(moments: Record, logs: bool, olds: Array, news: Array) -> None:
+    """Replace some values by others in the running sums."""
+    total = squares = logarithms = 0
+    for n in range(len(news)):
+        old, new = f64(olds[n]), f64(news[n])
+        total += _fixed(new) - _fixed(old)
+        squares += _fixed(new * new) - _fixed(old * old)
+    for n in range(len(news) if logs else 0):
+        logarithms += _fixed(math.log1p(f64(news[n]) / 2)) - _fixed(math.log1p(f64(olds[n]) / 2))
+    _add(moments, 0, total)
+    _add(moments, 1, squares)
+    _add(moments, 2, logarithms)
+
+
+def sums_of(moments: Any) -> Array:
+    """The three sums of each MOMENTS record, as floats."""
+    return (moments["high"] * 2.0**32 + moments["low"]) / ONE
+
+
+@inline
+def widen(extremes: Record, value: float) -> None:
+    if (value < extremes.least) | (value > extremes.greatest):
+        extremes.least, extremes.greatest = (
+            min(extremes.least, value),
+            max(extremes.greatest, value),
+        )
+
+
+@routine
+def tighten(row: Record, extremes: Record) -> int:
+    """Make the row's extremes exact, and return how many values it holds."""
+    least, greatest, count = full(f32(np.inf)), full(f32(-np.inf)), 0
+    for slot in range(0, row.capacity, LANES):
+        values = load_some(values_of(row), slot)
+        filled = are_filled(values)
+        least = where(filled, min(least, values), least)
+        greatest = where(filled, max(greatest, values), greatest)
+        count += how_many(filled)
+    extremes.least, extremes.greatest = least_of(least), greatest_of(greatest)
+    return count
 
 
 @kernel
-def extremes(rows: Array, moments: Array) -> tuple[float, float]:
+def range_of(rows: Array, extremes: Array) -> tuple[float, float]:
     """The least and the greatest stored value. Reads only rows whose bounds could beat them."""
     least, greatest = np.inf, -np.inf
     for item in range(len(rows)):
-        own = moments[item]
+        own = extremes[item]
         if rows[item].size and (own.least < least or own.greatest > greatest):
             tighten(rows[item], own)
             least, greatest = min(least, own.least), max(greatest, own.greatest)

@@ -21,6 +21,7 @@ MEASURE = record(
     ("lifted", "?"),  # lists are ordered with the trend; see trend.py
     ("incoming", "?"),  # the list of j is ordered by s(x → j), as Naive-2 reads it
     ("logs", "?"),  # keep the sums that the gamma distribution needs
+    ("by_row", "?"),  # keep the sums of each row too, for §7.1's normalisation
 )
 
 
@@ -98,17 +99,14 @@ def prepare(measure: Record, item: Record) -> None:
 
 
 @inline
-def _jaccard(co_raters: Any, i: Side, j: Side) -> float:
-    return co_raters / (i.raters + j.raters - co_raters)
-
-
-@inline
 def _blend(blending: Blending, sums: Sums, i: Side, j: Side, exact: bool) -> tuple[float, float]:
     """The share of one item's raters who liked the other, weighted by agreement and overlap."""
     co_raters = sums[0]
-    trust = co_raters / (co_raters + blending.shrinkage)
-    agreement = (1 + f32(pearson(sums, i, j, exact)) * trust) / 2
-    both = agreement * (_jaccard(co_raters, i, j) + LEAST_OVERLAP) * (1 / (1 + LEAST_OVERLAP))
+    doubted, either = co_raters + blending.shrinkage, i.raters + j.raters - co_raters
+    # Each over its denominator, `2 × doubted` or `(1 + LEAST_OVERLAP) × either`, for one division.
+    agreement = doubted + f32(pearson(sums, i, j, exact)) * co_raters
+    overlap = co_raters + LEAST_OVERLAP * either
+    both = agreement * overlap / (doubted * either * (2 * (1 + LEAST_OVERLAP)))
     liked_i, liked_j = sums[2] - co_raters * blending.low, sums[3] - co_raters * blending.low
     return (
         both * liked_j * (i.as_rated * j.as_candidate),
@@ -133,7 +131,7 @@ def similarity(
     elif kind == COSINE:
         out = back = 0.0 if sums[1] == 0 else sums[1] / math.sqrt(i.squares * j.squares)
     else:
-        out = back = _jaccard(sums[0], i, j)
+        out = back = sums[0] / (i.raters + j.raters - sums[0])
     return f32(out), f32(back)
 
 

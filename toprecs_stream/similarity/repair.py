@@ -1,128 +1,277 @@
 """Recompute the row and the column of each item whose ratings changed.
 
-Pairs are taken a block at a time, in stages: ask for their memory, gather their statistics, compute
-four at a time, and store. A block is laid out field by field, `BLOCK` values to a field.
+Pairs are taken a block at a time, in stages that are each one short loop: gather their statistics,
+compute, store, and follow in the lists. A block is laid out field by field, `BLOCK` values to one.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, Record, f32, i64, inline, kernel, routine
+from ..bundles import Bundle
+from ..compiled import Array, Record, f64, i64, inline, routine, u64
 from ..storage import table
-from .heads import Lists, level_of, move
-from .matrix import VACANT, ZERO, is_vacant, values_of, write
+from ..storage.rows import integers, push, record, release
+from ..vectors import (
+    LANES,
+    counting,
+    full,
+    gather,
+    greatest_of,
+    how_many,
+    least_of,
+    load,
+    load_some,
+    packed,
+    store,
+    where,
+)
+from . import heads, popularity
+from .heads import FIRST_DEPTH, Room, abandon, expect_head, level_of, levels_of
+from .matrix import (
+    AHEAD,
+    VACANT,
+    ZERO,
+    account,
+    are_filled,
+    is_vacant,
+    items_at,
+    pick,
+    values_of,
+    widen,
+)
 from .measures import BLEND, COSINE, JACCARD, PEARSON, Blending, Side, prepare, side_of, similarity
-from .pairs import Statistics, expect_pair, pair_sums
+from .pairs import key_of, mirrored, pair_sums, sums_in
+from .upkeep import RELISTED, UNTOUCHED, Upkeep
 
 BLOCK = 128
-# A pair's six sums, then the other item's `Side`, then s(i → j) and s(j → i).
-SIDE, OUT, BACK, FIELDS = 6 * BLOCK, 11 * BLOCK, 12 * BLOCK, 13
+INPUTS = 11  # a pair's six sums, and then the words of the other item's ITEM
+OUT, BACK, OLD_OUT, OLD_BACK = range(0, 4 * BLOCK, BLOCK)  # s(i → j) and s(j → i)
+MOVE = record(("owner", "i4"), ("item", "i4"), ("level", "i4"))
+# An entry stays at its level while its similarity falls. Relisting an item once this share of its
+# ratings has changed keeps those levels close.
+DRIFT = 1 / 8
 
 
-class Upkeep(NamedTuple):
-    moments: Array  # MOMENTS, by item
-    trends: Array  # TREND, by item
-    stale: Record  # the heads to rebuild afterwards
-    measure: Record  # MEASURE
-    block: Array  # FIELDS × BLOCK floats
-    partners: Array  # the block's other items, and then their slots in the row in hand
-    epoch: int  # tells one repair from the next
+class Desk(Bundle):
+    """One thread's room."""
 
-
-@inline
-def _follow(lists: Lists, upkeep: Upkeep, owner: int, item: int, old: float, new: float) -> None:
-    before, after = (
-        level_of(old * upkeep.trends[item].listed_lift),
-        level_of(new * lists.lifts[item]),
-    )
-    move(lists.heads, upkeep.stale, upkeep.epoch, owner, item, before, after)
-
-
-@inline
-def store_pair(
-    lists: Lists, upkeep: Upkeep, i: int, j: int, slot: int, out: float, back: float
-) -> None:
-    """Store s(i → j), which is at `slot` of row i, and s(j → i), and move each in its list."""
-    logs, column = upkeep.measure.logs, lists.rows[j]
-    old_out = write(lists.rows[i], slot, upkeep.moments[i], logs, out)
-    old_back = write(column, table.find(column, i), upkeep.moments[j], logs, back)
-    if upkeep.measure.incoming:
-        old_out, out, old_back, back = old_back, back, old_out, out
-    _follow(lists, upkeep, i, j, old_out, out)
-    _follow(lists, upkeep, j, i, old_back, back)
+    partners: Array  # of the item in hand
+    slots: Array  # theirs in its row
+    inputs: Array  # INPUTS × BLOCK words
+    values: Array  # 4 × BLOCK 32-bit floats
+    flagged: Array  # BLOCK + LANES positions in the block
+    moves: Array  # 2 × BLOCK of MOVE
+    moments: Record  # this thread's part of the whole matrix's MOMENTS
+    room: Room
 
 
 @inline
-def _compute(kind: int, blending: Blending, own: Side, b: Array, count: int) -> None:
-    for n in range(min(count, BLOCK)):
+def _list_partners(upkeep: Upkeep, desk: Desk, i: int, later: bool) -> int:
+    """List those with a later number, or those with an earlier one that get no turn themselves."""
+    row, count = upkeep.lists.rows[i], 0
+    start, end = (0, i64(row.capacity)) if row.hashed else (i, row.capacity) if later else (0, i)
+    for slot in range(start, end, LANES):
+        wanted, items = are_filled(load_some(values_of(row), slot)), items_at(row, slot)
+        if later:
+            wanted = wanted & (items > i)
+        else:
+            wanted = wanted & (items < i) & (pick(upkeep.states, row, slot) == UNTOUCHED)
+        store(desk.partners, count, packed(items, wanted))
+        store(desk.slots, count, packed(counting(slot), wanted))
+        count += how_many(wanted)
+    for n in range(AHEAD):  # for what looks ahead, and for the last vector
+        desk.partners[count + n] = desk.partners[max(count - 1, 0)]
+    return count
+
+
+@inline
+def _gather(upkeep: Upkeep, desk: Desk, i: int, start: int, count: int, later: bool) -> None:
+    pairs, items, inputs = upkeep.statistics.pairs, upkeep.statistics.items, desk.inputs
+    for n in range(count):
+        j, coming = i64(desk.partners[u64(start + n)]), i64(desk.partners[u64(start + n + AHEAD)])
+        table.expect(upkeep.lists.rows[u64(j)], i)
+        if later:
+            table.expect(pairs[u64(i)], key_of(i, coming))
+            sums = sums_in(pairs[u64(i)], key_of(i, j))
+        else:
+            table.expect(pairs[u64(coming)], key_of(coming, i))
+            sums = mirrored(sums_in(pairs[u64(j)], key_of(j, i)))
+        for field in range(6):
+            inputs[u64(n + field * BLOCK)] = sums[field]
+        other = items[u64(j)]
+        inputs[n + 6 * BLOCK], inputs[n + 7 * BLOCK] = other.raters, other.total
+        inputs[n + 8 * BLOCK] = other.squares
+        inputs[n + 9 * BLOCK] = np.float64(other.as_rated).view(np.int64)
+        inputs[n + 10 * BLOCK] = np.float64(other.as_candidate).view(np.int64)
+
+
+@inline
+def _as_stored(value: float, co_raters: float) -> float:
+    return VACANT if co_raters == 0 else ZERO if value == 0 else value
+
+
+@inline
+def _compute(kind: int, blending: Blending, own: Side, desk: Desk, count: int) -> int:
+    """Returns how many pairs are gone, or need exact arithmetic."""
+    b, values, unusual = desk.inputs, desk.values, 0
+    for n in range(min((count + 7) // 8 * 8, BLOCK)):
         sums = (
-            b[n],
-            b[n + BLOCK],
-            b[n + 2 * BLOCK],
-            b[n + 3 * BLOCK],
-            b[n + 4 * BLOCK],
-            b[n + 5 * BLOCK],
+            f64(b[n]),
+            f64(b[n + BLOCK]),
+            f64(b[n + 2 * BLOCK]),
+            f64(b[n + 3 * BLOCK]),
+            f64(b[n + 4 * BLOCK]),
+            f64(b[n + 5 * BLOCK]),
         )
-        at = n + SIDE
-        other = Side(b[at], b[at + BLOCK], b[at + 2 * BLOCK], b[at + 3 * BLOCK], b[at + 4 * BLOCK])
-        b[n + OUT], b[n + BACK] = similarity(kind, blending, sums, own, other, False)
+        other = Side(
+            f64(b[n + 6 * BLOCK]),
+            f64(b[n + 7 * BLOCK]),
+            f64(b[n + 8 * BLOCK]),
+            np.int64(b[n + 9 * BLOCK]).view(np.float64),
+            np.int64(b[n + 10 * BLOCK]).view(np.float64),
+        )
+        out, back = similarity(kind, blending, sums, own, other, False)
+        values[n + OUT], values[n + BACK] = _as_stored(out, sums[0]), _as_stored(back, sums[0])
+        unusual += (n < count) & ((sums[0] == 0) | (out != out))
+    return unusual
 
 
 @routine
-def _repair_block(statistics: Statistics, lists: Lists, upkeep: Upkeep, i: int, count: int) -> None:
-    block, kind, items = upkeep.block, upkeep.measure.kind, statistics.items
+def _compute_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array) -> None:
+    kind, items, count = upkeep.measure.kind, upkeep.statistics.items, len(partners)
     blending, own = Blending(upkeep.measure.shrinkage, upkeep.measure.low), side_of(items[i])
-    for n in range(count):
-        j = upkeep.partners[n]
-        sums, other = pair_sums(statistics.pairs, i, j), side_of(items[j])
-        for field in range(6):
-            block[n + field * BLOCK] = sums[field]
-        for field in range(5):
-            block[n + SIDE + field * BLOCK] = other[field]
     # A loop for each measure, since only a loop without branches is vectorised.
     if kind == BLEND:
-        _compute(BLEND, blending, own, block, count)
+        unusual = _compute(BLEND, blending, own, desk, count)
     elif kind == PEARSON:
-        _compute(PEARSON, blending, own, block, count)
+        unusual = _compute(PEARSON, blending, own, desk, count)
     elif kind == COSINE:
-        _compute(COSINE, blending, own, block, count)
+        unusual = _compute(COSINE, blending, own, desk, count)
     else:
-        _compute(JACCARD, blending, own, block, count)
+        unusual = _compute(JACCARD, blending, own, desk, count)
+    for n in range(count if unusual else 0):
+        j = partners[n]
+        if is_vacant(desk.values[n + OUT]):
+            upkeep.lists.rows[i].size -= 1
+            upkeep.lists.rows[j].size -= 1
+        elif np.isnan(desk.values[n + OUT]):
+            sums = pair_sums(upkeep.statistics.pairs, i, j)
+            out, back = similarity(kind, blending, sums, own, side_of(items[j]), True)
+            desk.values[n + OUT], desk.values[n + BACK] = _as_stored(out, 1), _as_stored(back, 1)
+
+
+@routine
+def _store_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array, slots: Array) -> None:
+    rows, values, count = upkeep.lists.rows, desk.values, len(partners)
+    own, extremes = values_of(rows[i]), upkeep.extremes
     for n in range(count):
-        j, out, back = upkeep.partners[n], f32(block[n + OUT]), f32(block[n + BACK])
-        if block[n] == 0:  # no co-rater is left
-            out = back = VACANT
-        else:
-            if np.isnan(out):
-                sums = pair_sums(statistics.pairs, i, j)
-                out, back = similarity(kind, blending, sums, own, side_of(items[j]), True)
-            out, back = out if out else ZERO, back if back else ZERO
-        store_pair(lists, upkeep, i, j, upkeep.partners[n + BLOCK], out, back)
+        j, slot, back = u64(partners[n]), u64(slots[n]), values[n + BACK]
+        column, at = values_of(rows[j]), u64(table.find(rows[j], i))
+        values[n + OLD_OUT], values[n + OLD_BACK] = own[slot], column[at]
+        own[slot], column[at] = values[n + OUT], back
+        widen(extremes[j], back)
+    least = greatest = full(values[OUT])
+    for at in range(0, count, LANES):
+        outs = where(counting(at) < count, load(values, OUT + at, LANES), values[OUT])
+        least, greatest = min(least, outs), max(greatest, outs)
+    widen(extremes[i], least_of(least))
+    widen(extremes[i], greatest_of(greatest))
+    logs = upkeep.measure.logs
+    account(desk.moments, logs, values[OLD_OUT:], values[OUT : OUT + count])
+    account(desk.moments, logs, values[OLD_BACK:], values[BACK : BACK + count])
+    for n in range(count if upkeep.measure.by_row else 0):
+        for owner, new, old in (
+            (i, OUT + n, OLD_OUT + n),
+            (i64(partners[n]), BACK + n, OLD_BACK + n),
+        ):
+            account(upkeep.row_moments[owner], logs, values[old:], values[new : new + 1])
 
 
-@kernel
-def repair(statistics: Statistics, lists: Lists, upkeep: Upkeep, touched: Array, span: int) -> None:
-    items = statistics.items
-    for i in touched:
-        prepare(upkeep.measure, items[i])
-    for i in touched:
-        row, count = lists.rows[i], 0
-        for slot, value in enumerate(values_of(row)):
-            if is_vacant(value):
-                continue
-            j = table.key_at(row, slot)
-            if j < i and items[j].touched:
-                continue  # the other item's turn covers this pair
-            expect_pair(statistics.pairs, i, j)
-            table.expect(lists.rows[j], i)
-            upkeep.partners[count], upkeep.partners[count + BLOCK] = j, slot
-            count += 1
-            if count == BLOCK:
-                _repair_block(statistics, lists, upkeep, i64(i), count)
-                count = 0
-        _repair_block(statistics, lists, upkeep, i64(i), count)
-    for i in touched:
-        items[i].touched = False
-        upkeep.trends[i].listed_lift = lists.lifts[i]
-        table.trim(lists.rows[i], span)
+@inline
+def _plan(
+    upkeep: Upkeep, desk: Desk, planned: int, owner: int, item: int, old: float, new: float
+) -> int:
+    """Note the move that an entry needs, if any, and return how many are planned."""
+    head = upkeep.lists.heads[u64(owner)]
+    before = level_of(old * upkeep.listed_lifts[u64(item)])
+    after = level_of(new * upkeep.lists.lifts[u64(item)])
+    if max(before, after) <= head.floor:
+        return planned
+    if 0 < after <= before and upkeep.states[u64(item)] != RELISTED:
+        return planned
+    expect_head(head, FIRST_DEPTH)
+    move = desk.moves[planned]
+    move.owner, move.item, move.level = owner, item, after
+    return planned + 1
+
+
+@routine
+def _follow_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array) -> None:
+    """Move the block's entries in the lists. Few need it, and vectors pick those out."""
+    lists, values, count, planned = upkeep.lists, desk.values, len(partners), 0
+    ours, theirs = (BACK, OUT) if upkeep.measure.incoming else (OUT, BACK)
+    floor, lift, listed_lift = lists.heads[i].floor, lists.lifts[i], upkeep.listed_lifts[i]
+    flagged = 0
+    for at in range(0, count if floor != heads.STALE else 0, LANES):
+        items = load(partners, at, LANES)
+        before = load(values, ours + OLD_OUT + at, LANES) * gather(upkeep.listed_lifts, items)
+        after = load(values, ours + at, LANES) * gather(lists.lifts, items)
+        wanted = (levels_of(max(before, after)) > floor) & (counting(at) < count)
+        store(desk.flagged, flagged, packed(counting(at), wanted))
+        flagged += how_many(wanted)
+    for n in desk.flagged[:flagged]:
+        old, new = values[ours + OLD_OUT + n], values[ours + n]
+        planned = _plan(upkeep, desk, planned, i, partners[n], old, new)
+    flagged, lowest = 0, 0 if upkeep.states[i] == RELISTED else heads.STALE
+    for at in range(0, count, LANES):
+        before_level = levels_of(load(values, theirs + OLD_OUT + at, LANES) * listed_lift)
+        after_level = levels_of(load(values, theirs + at, LANES) * lift)
+        fell = (before_level > lowest) | ((after_level == 0) & (before_level > 0))
+        wanted = ((after_level > before_level) | fell) & (counting(at) < count)
+        store(desk.flagged, flagged, packed(counting(at), wanted))
+        flagged += how_many(wanted)
+    for n in desk.flagged[:flagged]:
+        old, new = values[theirs + OLD_OUT + n], values[theirs + n]
+        planned = _plan(upkeep, desk, planned, partners[n], i, old, new)
+    for move in desk.moves[:planned]:
+        heads.move(lists, upkeep.clock.epoch, i64(move.owner), i64(move.item), i64(move.level))
+
+
+@routine
+def recompute(upkeep: Upkeep, desk: Desk, i: int, with_lists: bool) -> None:
+    for later in (False, True):
+        count = _list_partners(upkeep, desk, i, later)
+        for start in range(0, count, BLOCK):
+            end = min(start + BLOCK, count)
+            if later:
+                _gather(upkeep, desk, i, start, end - start, True)
+            else:
+                _gather(upkeep, desk, i, start, end - start, False)
+            _compute_block(upkeep, desk, i, desk.partners[start:end])
+            _store_block(upkeep, desk, i, desk.partners[start:end], desk.slots[start:end])
+            if with_lists:
+                _follow_block(upkeep, desk, i, desk.partners[start:end])
+
+
+@routine
+def begin(upkeep: Upkeep) -> None:
+    """Prepare the touched items, and choose those to relist."""
+    upkeep.clock.epoch = (upkeep.clock.epoch + 1) & 0xFFFF
+    for item in integers(upkeep.touched):
+        own = upkeep.statistics.items[item]
+        prepare(upkeep.measure, own)
+        drifted = upkeep.drifts[item] >= DRIFT * own.raters
+        if drifted or upkeep.lists.lifts[item] != upkeep.listed_lifts[item]:
+            upkeep.states[item], upkeep.drifts[item] = RELISTED, 0
+        if drifted:
+            abandon(upkeep.lists, item)
+
+
+@routine
+def finish(upkeep: Upkeep) -> None:
+    for item in integers(upkeep.touched):
+        upkeep.states[item], upkeep.listed_lifts[item] = UNTOUCHED, upkeep.lists.lifts[item]
+        table.trim(upkeep.lists.rows[item], upkeep.clock.span)
+        popularity.replay(upkeep.popular, upkeep.statistics.items, upkeep.names, i64(item))
+        push(upkeep.changed, item)
+    release(upkeep.touched)
+    release(upkeep.lists.stale)

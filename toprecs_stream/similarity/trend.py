@@ -6,40 +6,34 @@ use a *lift* in its place: an upper bound that is moved only when the factor esc
 or falls well below it.
 """
 
-from ..compiled import Array, Record, f32, kernel
-from ..storage.rows import push, record
-from .pairs import Statistics
+from ..compiled import Array, Record, f32, inline, routine
+from ..storage.rows import integers, push, release
+from .upkeep import UNTOUCHED, Upkeep, touch
 
-# `listed_lift` is the lift that the lists reflect, which lags the item's until the next repair.
-TREND = record(("factor", "f4"), ("listed_lift", "f4"))
-HEADROOM = 1.06
+HEADROOM = 1.5
 
 
-@kernel
-def follow(
-    statistics: Statistics,
-    trends: Array,
-    lifts: Array,
-    recent: Array,
-    measure: Record,
-    changed: Array,
-) -> int:
-    """Update these items' factors, and touch those whose lift must move.
+@inline
+def _factor(measure: Record, recent: int, raters: int) -> float:
+    return f32((1 + measure.trend * recent / (raters + measure.shrinkage)) ** 2 if raters else 1)
 
-    Returns how many factors changed. Their items are left at the start of `changed`.
-    """
-    items, moved = statistics.items, 0
-    for item in changed:
-        own, raters = trends[item], items[item].raters
+
+@routine
+def follow(upkeep: Upkeep, recent: Array, recounted: Record) -> None:
+    """Update the factors of the recounted items, and touch those whose lift must move."""
+    measure, lifts = upkeep.measure, upkeep.lists.lifts
+    for item in integers(recounted):
+        count, raters = recent[item].count, upkeep.statistics.items[item].raters
         recent[item].queued = False
-        share = recent[item].count / (raters + measure.shrinkage) if raters else 0.0
-        factor = f32((1 + measure.trend * share) ** 2)
-        changed[moved] = item
-        moved += factor != own.factor
-        own.factor = factor
-        if measure.lifted and not factor <= lifts[item] <= factor * HEADROOM**2:
-            lifts[item] = factor * HEADROOM if factor > 1 else 1.0
-            if not items[item].touched:
-                items[item].touched = True
-                push(statistics.touched, item)
-    return moved
+        factor = _factor(measure, count, raters)
+        if measure.lifted:
+            # Headroom loosens the bound, so it is only for an item whose next rating fits in it.
+            fits = _factor(measure, count + 1, raters + 1) <= factor * HEADROOM
+            is_new = upkeep.drifts[item] >= raters
+            if is_new or not factor <= lifts[item] <= factor * HEADROOM * 1.1:
+                lifts[item] = factor * HEADROOM if fits else factor
+                touch(upkeep, item)
+        if factor != upkeep.factors[item] and upkeep.states[item] == UNTOUCHED:
+            push(upkeep.changed, item)
+        upkeep.factors[item] = factor
+    release(recounted)

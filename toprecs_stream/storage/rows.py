@@ -32,6 +32,13 @@ def new_record(dtype: np.dtype[np.void], **fields: Any) -> Record:
     return np.array([tuple(fields.get(name, 0) for name in dtype.names or ())], dtype)[0]
 
 
+def aligned_zeros(length: int, dtype: type) -> Array:
+    """Starting on a line of the cache, so that no vector straddles two."""
+    size = length * np.dtype(dtype).itemsize
+    padded = np.zeros(size + 64, np.uint8)
+    return padded[-padded.ctypes.data % 64 :][:size].view(dtype)
+
+
 @intrinsic
 def _pointer(typing_context: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -46,7 +53,7 @@ def prefetch(typing_context: Any, address: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer = builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
-        hints = [context.get_constant(types.int32, hint) for hint in (0, 3, 1)]  # read, keep, data
+        hints = [context.get_constant(types.int32, hint) for hint in (0, 2, 1)]  # read, to L2, data
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, *(hint.type for hint in hints)])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [pointer, *hints])
@@ -146,19 +153,30 @@ def read(row: Record, dtype: np.dtype[Any]) -> Array:
     return np.frombuffer(ctypes.string_at(int(row["address"]), size), dtype)
 
 
+@inline
+def release(queue: Record) -> None:
+    """Empty a row of `integers`, and keep its memory unless that is a backlog's worth."""
+    queue.size = 0
+    if queue.capacity > 65_536:
+        clear(queue)
+
+
 @kernel
-def _drain(row: Record, out: Array) -> None:
-    for n, value in enumerate(integers(row)):
-        out[n] = value
-    row.size = 0
-    if row.capacity > 65_536:  # a backlog's worth of memory
-        clear(row)
+def _copy(queue: Record, out: Array, then_release: bool) -> None:
+    for n in range(len(out)):
+        out[n] = integers(queue)[n]
+    if then_release:
+        release(queue)
+
+
+@kernel
+def _extend(queue: Record, values: Array) -> None:
+    for value in values:
+        push(queue, value)
 
 
 class Queue:
     """Integers that kernels `push` onto `row`, for Python to collect."""
-
-    _NOTHING = np.zeros(0, np.int32)
 
     def __init__(self) -> None:
         # With ROW's fields alone, Numba would take every other row for a subtype of this one.
@@ -169,10 +187,13 @@ class Queue:
     def __len__(self) -> int:
         return self._size.item(0)
 
+    def extend(self, values: Array) -> None:
+        _extend(self.row, values)
+
+    def read(self, then_clear: bool = False) -> Array:
+        out = np.empty(self._size.item(0), np.int32)
+        _copy(self.row, out, then_clear)
+        return out
+
     def take(self) -> Array:
-        size = self._size.item(0)
-        if size == 0:
-            return self._NOTHING
-        taken = np.empty(size, np.int32)
-        _drain(self.row, taken)
-        return taken
+        return self.read(then_clear=True)

@@ -15,7 +15,7 @@ TABLE = record(*ROW, ("used", "i4"), ("width", "i2"), ("hashed", "?"))
 
 
 @viewer
-def _keys(row: Record) -> Array:
+def keys_of(row: Record) -> Array:
     return view(row.address + 4 * row.capacity * row.width, row.capacity, np.int32)
 
 
@@ -37,7 +37,7 @@ def expect(row: Record, key: int) -> None:
 @inline
 def _probe(row: Record, key: int) -> int:
     """The slot of a hashed row that holds the key, or the unused one that would."""
-    keys = _keys(row)
+    keys = keys_of(row)
     slot = _home(row, key)
     while keys[u64(slot)] != key + 1 and keys[u64(slot)] != 0:
         slot = slot + 1 if slot + 1 < row.capacity else 0
@@ -54,17 +54,17 @@ def find(row: Record, key: int) -> int:
 
 @inline
 def key_at(row: Record, slot: int) -> int:
-    return _keys(row)[u64(slot)] - 1 if row.hashed else slot
+    return keys_of(row)[u64(slot)] - 1 if row.hashed else slot
 
 
 @inline
 def _place(row: Record, key: int) -> int:
     """The key's slot, taken if need be; or -1 if the row has no room for it."""
     slot = find(row, key)
-    if row.hashed and _keys(row)[slot] == 0:
+    if row.hashed and keys_of(row)[slot] == 0:
         if 5 * (row.used + 1) > 4 * row.capacity:
             return -1
-        _keys(row)[slot] = key + 1
+        keys_of(row)[slot] = key + 1
         row.used += 1
     return slot
 
@@ -76,7 +76,7 @@ def rebuild(row: Record, extra: int, span: int, width: int) -> None:
     A greater `width` doubles each word of each cell to 64 bits.
     """
     address, slots, hashed, old_width = row.address, row.capacity, row.hashed, row.width
-    old, old_keys = view(address, slots * old_width, np.int32), _keys(row)
+    old, old_keys = view(address, slots * old_width, np.int32), keys_of(row)
     # Direct slots are worth some memory, and cells of one word waste little of it.
     row.hashed = (row.size + extra) * (8 if width == 1 else 2) < span
     row.capacity = 2 * row.size + extra + extra // 3 + 3 if row.hashed else span + span // 16 + 1

@@ -10,21 +10,22 @@ heads, and if that proves poor, the lists are read again at the N-th term of the
 
 import numpy as np
 
-from ..compiled import Array, Record, f32, float_of, i64, inline, routine, u64
+from ..compiled import Array, Record, f32, float_of, inline, routine, u64
 from ..ratings.catalogue import category_jaccard
-from ..similarity.heads import entries_of
-from ..similarity.matrix import values_of
+from ..similarity.heads import entries_of, expect_head
 from ..storage.ranking import bar
-from ..storage.rows import view
-from .cursor import advance, cut_at, entries_at, item_of, unread
-from .explore import SLACK, keep, probe, sum_of_terms, term_of
-from .shortlist import ALL, clear_excess, score_selected, select
+from ..storage.rows import prefetch, view
+from ..vectors import LANES, load, load_some, store
+from .cursor import advance, cut_at, entries_at, item_of, read_down_to
+from .explore import SLACK, keep, sum_of_terms, term_of
+from .shortlist import ALL, clear_excess, score_selected, select, select_likeliest
 from .state import Model, Work
 
 # These decide only the speed.
 GUESS = 0.8  # τ, as a share of the N-th greatest of the lists' terms at a depth of 2k
 LEAST_TAU, MOST_TAU = 0.3, 0.95  # as shares of the k-th score over N
-PATIENCE = 3  # reading again is worth it when over so many times k candidates are left to score
+PATIENCE = 5  # reading again is worth it when over so many times k candidates are left to score
+SIDE_BY_SIDE = 6  # rows swept at once
 
 
 def spare_words(signatures: int) -> int:
@@ -45,23 +46,31 @@ def _score_categories(model: Model, work: Work, scores: Array) -> None:
 
 
 @routine
-def _sweep_row(excess: Array, row: Array, lifts: Array, weight: float, tau: float) -> None:
-    for j in range(len(row)):
-        over = row[j] * lifts[j] * weight - tau
-        excess[j] += over if over > 0 else f32(0.0)
+def _sweep_rows(model: Model, work: Work, positions: Array, tau: float) -> None:
+    """Add the excess of whole direct rows, a few side by side so that more memory is on its way."""
+    share = f32(1 - work.search.category_weight)
+    for first in range(0, len(positions), SIDE_BY_SIDE):
+        some, length = positions[first : first + SIDE_BY_SIDE], 0
+        for n, position in enumerate(some):
+            row = model.rows[work.profile[position].item]
+            work.terms[n] = share * work.profile[position].weight
+            work.entries[2 * n], work.entries[2 * n + 1] = row.address, row.capacity
+            length = max(length, min(row.capacity, work.search.span))
+        for at in range(0, length, LANES):
+            excess, lifts = load(work.excess, at, LANES), load_some(model.lifts, at)
+            for n in range(len(some)):
+                values = view(work.entries[2 * n], work.entries[2 * n + 1], np.float32)
+                prefetch(work.entries[2 * n] + 4 * at + 512)
+                excess = excess + max(load_some(values, at) * lifts * work.terms[n] - tau, 0)
+            store(work.excess, at, excess)
 
 
 @inline
-def _read_list(model: Model, work: Work, rated: Record, weight: float, tau: float) -> None:
-    search, row = work.search, model.rows[rated.item]
-    cut = min(cut_at(tau / weight), rated.frontier)
-    if cut <= model.heads[rated.item].floor and not row.hashed:
-        # Past the head of a dense row, taking all of it eight at a time beats picking entries out.
-        _sweep_row(work.excess, values_of(row)[: search.span], model.lifts, weight, tau)
-        search.reached = ALL
-        search.listed += row.size
-        return
-    entries, n, reached = entries_at(unread(model, work, rated, cut)), 0, max(search.reached, 0)
+def _read_list(
+    model: Model, work: Work, rated: Record, cut: int, weight: float, tau: float
+) -> None:
+    entries = entries_at(read_down_to(model, work, rated, cut))
+    n, reached = 0, max(work.search.reached, 0)
     while entries[u64(n)] >> 32 >= cut:
         item, over = item_of(entries[u64(n)]), float_of(entries[u64(n)] >> 32) * weight - tau
         if over > 0:
@@ -70,26 +79,43 @@ def _read_list(model: Model, work: Work, rated: Record, weight: float, tau: floa
             work.excess[item] += over
         n += 1
     advance(work, rated, entries, n)
-    if search.reached != ALL:
-        search.reached = reached
+    if work.search.reached != ALL:
+        work.search.reached = reached
 
 
 @routine
 def _first_phase(model: Model, work: Work, tau: float, by_signature: Array) -> None:
-    search, unreached = work.search, 0.0
+    search, unreached, swept, listed = work.search, 0.0, 0, 0
+    to_sweep = view(work.ranks.ctypes.data, 2 * search.size, np.int32)
+    to_read, share = to_sweep[search.size :], f32(1 - search.category_weight)
     clear_excess(work)
     if search.category_weight > 0:
         search.reached = ALL
         for item in range(search.span):
             own = by_signature[model.shelves.listings[item].signature]
             work.excess[item] = own * model.lifts[item]
-    for rated in work.profile[: search.size]:
-        rated.at, rated.frontier = 0, model.heads[rated.item].top
-        weight = f32((1 - search.category_weight) * rated.weight)
-        greatest = float_of(rated.frontier) * weight
+    for position, rated in enumerate(work.profile[: search.size]):
+        head, weight = model.heads[u64(rated.item)], share * rated.weight
+        greatest = float_of(head.top) * weight
         unreached += min(greatest, tau)
-        if greatest > tau:
-            _read_list(model, work, rated, weight, tau)
+        if greatest <= tau:
+            continue
+        row = model.rows[u64(rated.item)]
+        if float_of(head.floor) * weight > tau and not row.hashed:
+            # Past the head of a dense row, taking all of it in vectors beats picking entries out.
+            to_sweep[swept], swept, search.reached = position, swept + 1, ALL
+            search.listed += row.size
+        else:
+            to_read[listed], listed = position, listed + 1
+            expect_head(head, 24)
+    _sweep_rows(model, work, to_sweep[:swept], tau)
+    for position in to_read[:listed]:
+        rated = work.profile[position]
+        head, weight = model.heads[u64(rated.item)], share * rated.weight
+        cut = min(cut_at(tau / weight), head.top)
+        if float_of(head.floor) * weight <= tau:
+            cut = max(cut, head.floor + 1)
+        _read_list(model, work, rated, cut, weight, tau)
     search.gain = SLACK + search.size * 2.0**-23  # the excess is summed in 32 bits
     search.base = min(search.neighbors * np.float64(tau), unreached) * search.gain
 
@@ -98,20 +124,22 @@ def _first_phase(model: Model, work: Work, tau: float, by_signature: Array) -> N
 def _guess_tau(model: Model, work: Work) -> float:
     search = work.search
     nearest, count = work.nearest[: search.neighbors], 0
-    for rated in work.profile[: min(search.size, 3 * search.neighbors)]:
-        head = model.heads[rated.item]
+    first = work.profile[: min(search.size, 3 * search.neighbors)]
+    for rated in first:
+        head = model.heads[u64(rated.item)]
+        prefetch(head.address + 8 * min(2 * search.k, head.size))
+    for rated in first:
+        head = model.heads[u64(rated.item)]
         if head.top:
             level = entries_of(head)[min(2 * search.k, head.size)] >> 32
             count = keep(nearest, count, float_of(level) * rated.weight, 0)
     return f32(GUESS * (1 - search.category_weight) * term_of(nearest[count - 1]) if count else 0)
 
 
-@routine
+@inline
 def _better_tau(model: Model, work: Work) -> float:
     search, kth = work.search, work.best[0]
-    nearest = work.nearest[: search.neighbors]
-    count = probe(model, work, i64(kth.item), nearest, 0)
-    last = term_of(nearest[count - 1]) * model.lifts[kth.item] if count == len(nearest) else 0.0
+    last = work.candidates[kth.item].nth * model.lifts[kth.item]
     even = kth.key / min(search.neighbors, search.size)
     return f32(min(max(last, LEAST_TAU * even), MOST_TAU * even))
 
@@ -125,10 +153,10 @@ def bounded(model: Model, work: Work) -> None:
     tau, guesses, informed = _guess_tau(model, work), 1, False
     while True:
         _first_phase(model, work, tau, by_signature)
-        score_selected(model, work, select(model, work, search.k))
+        score_selected(model, work, select_likeliest(model, work))
         covered = search.base == 0 or search.base < bar(work.best, search.found, search.k)
         if covered:
-            count = select(model, work, search.span)
+            count = select(model, work, search.span, 0.0)
             if informed or search.found < search.k or count <= PATIENCE * search.k:
                 score_selected(model, work, count)
                 break

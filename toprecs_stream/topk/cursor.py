@@ -1,4 +1,4 @@
-"""Reading a rated item's neighbour list from the top, a stretch at a time."""
+"""Reading a rated item's neighbour list from the top."""
 
 import numpy as np
 
@@ -23,9 +23,7 @@ def item_of(entry: int) -> int:
 @inline
 def _scan_past_head(model: Model, work: Work, rated: Record, cut: int) -> None:
     """Scan the row, and ask for a head that would have been deep enough."""
-    needed = rated.at + scan(
-        model.rows[rated.item], model.lifts, i64(rated.frontier), cut, work.entries
-    )
+    needed = scan(model.rows[rated.item], model.lifts, cut, work.entries)
     if cut > EVERYTHING and needed <= MAX_DEPTH and work.search.shallow < len(work.shallow):
         wish = work.shallow[work.search.shallow]
         wish.item, wish.depth = rated.item, min(needed + needed // 2, MAX_DEPTH)
@@ -33,14 +31,14 @@ def _scan_past_head(model: Model, work: Work, rated: Record, cut: int) -> None:
 
 
 @inline
-def unread(model: Model, work: Work, rated: Record, cut: int) -> int:
-    """Where `entries_at` finds the unread entries from the level `cut` up, and then one below it.
+def read_down_to(model: Model, work: Work, rated: Record, cut: int) -> int:
+    """Where `entries_at` finds the entries from the level `cut` up, and then one below it.
 
     `rated.frontier` must be at least `cut`. Call `advance` afterwards.
     """
     head = model.heads[rated.item]
     if cut > head.floor:
-        return head.address + 8 * rated.at
+        return head.address
     _scan_past_head(model, work, rated, cut)
     return i64(work.entries.ctypes.data)
 
@@ -52,6 +50,5 @@ def entries_at(address: int) -> Array:
 
 @inline
 def advance(work: Work, rated: Record, entries: Array, count: int) -> None:
-    rated.at += count
     rated.frontier = entries[count] >> 32
     work.search.listed += count

@@ -109,12 +109,16 @@ def score_of(search: Record, profile: Array, neighbors: Array) -> float:
 
 
 @inline
+def offer_candidate(model: Model, work: Work, item: int, score: float) -> None:
+    search, with_trend = work.search, score * trend_factor(model, work, item)
+    search.found = offer(model.names, work.best, search.found, search.k, with_trend, item)
+
+
+@inline
 def explore(model: Model, work: Work, item: int, neighbors: Array) -> None:
     """Offer a candidate to the list. It needs one positive term."""
-    search = work.search
     if len(neighbors):
-        score = score_of(search, work.profile, neighbors) * trend_factor(model, work, item)
-        search.found = offer(model.names, work.best, search.found, search.k, score, item)
+        offer_candidate(model, work, item, score_of(work.search, work.profile, neighbors))
 
 
 @routine

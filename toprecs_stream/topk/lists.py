@@ -1,12 +1,35 @@
 """Many lists as arrays, which become Python objects only when they are asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count, repeat
+from typing import Any
 
 from ..compiled import Array
 from ..results import Contribution, Recommendation
 from .search import Answers
+
+_NO_REASONS = repeat(())
+# Three times as quick as the named tuple's own constructor.
+_recommendation = partial(tuple.__new__, Recommendation)
+
+
+def _as_list(
+    summary: Any, ids: list[str], scores: Sequence[float], because: Iterator[Any]
+) -> list[Recommendation]:
+    _, size, similar = summary
+    entries = list(map(_recommendation, zip(ids[:similar], scores, repeat("similar"), because)))
+    if size > similar:
+        entries += [_recommendation((item, 0.0, "popular", ())) for item in ids[similar:size]]
+    return entries
+
+
+def only_list(answers: Answers, ids: Array) -> list[Recommendation]:
+    """`Lists(answers, ids)[0]`, sooner."""
+    if answers.reasons.size or not answers.entries.size:
+        return Lists(answers, ids)[0]
+    scores, items = zip(*answers.entries.tolist()[0], strict=True)
+    return _as_list(answers.summaries.item(0), list(map(ids.item, items)), scores, _NO_REASONS)
 
 
 class Lists:
@@ -33,17 +56,11 @@ class Lists:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, n: int) -> list[Recommendation]:
-        _, size, similar = self._answers.summaries[n].item()
-        ids, scores = self._ids[n].tolist(), self._answers.entries["score"][n].tolist()
-        new = tuple.__new__  # three times as quick as the named tuple's own constructor
         because = (
-            repeat(()) if self._reason_ids is None else map(partial(self._because, n), count())
+            _NO_REASONS if self._reason_ids is None else map(partial(self._because, n), count())
         )
-        rows = zip(ids[:similar], scores, repeat("similar"), because)
-        entries = [new(Recommendation, row) for row in rows]
-        return entries + [
-            new(Recommendation, (item, 0.0, "popular", ())) for item in ids[similar:size]
-        ]
+        scores = self._answers.entries["score"][n].tolist()
+        return _as_list(self._answers.summaries.item(n), self._ids[n].tolist(), scores, because)
 
     def _because(self, n: int, at: int) -> tuple[Contribution, ...]:
         assert self._reason_ids is not None

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..compiled import Array, Record, bits_of, f32, float_of, inline, routine
+from ..compiled import Array, Record, bits_of, f32, f64, float_of, inline, routine
 from ..ratings.entries import BLOCKS, COUNTED
 from ..storage.ranking import put, sort
 from ..storage.rows import view
@@ -70,7 +70,7 @@ def load(model: Model, work: Work, entries: Array) -> None:
             if search.scoring == AFFINITY:
                 _add(work, entry, _affinity_weight(search, entry, latest))
             else:
-                put(work.ranks[counted], 0.0, entry.item, n)
+                put(work.ranks[counted], -f64(model.names[entry.item].prefix), entry.item, n)
                 counted += 1
     if search.scoring == AFFINITY and search.size > search.neighbors:
         _heaviest_first(work)
@@ -81,9 +81,9 @@ def load(model: Model, work: Work, entries: Array) -> None:
     unordered = search.incoming or search.category_weight > 0  # then a head bounds nothing
     for n in range(search.size - 1, -1, -1):
         rated = work.profile[n]
-        rated.at, rated.frontier = 0, model.heads[rated.item].top
-        greatest = f32(np.inf) if unordered else float_of(rated.frontier)
-        rated.reach = reach = max(reach, greatest * rated.weight)
+        rated.frontier = model.heads[rated.item].top
+        rated.peak = np.inf if unordered else float_of(rated.frontier) * rated.weight
+        rated.reach = reach = max(reach, rated.peak)
 
 
 @routine

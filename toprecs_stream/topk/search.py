@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..bundles import Bundle
 from ..compiled import Array, Record, f64, i64, inline, kernel, routine, u64
 from ..ratings.entries import entries_of
 from ..similarity.matrix import lookup
@@ -36,16 +37,10 @@ from .two_phase import two_phase
 # The first `similar` of a list's `size` entries were scored; the rest are popular items.
 SUMMARY = record(("fingerprint", "u8"), ("size", "i4"), ("similar", "i4"))
 SCORED = record(("score", "f8"), ("item", "i4"))
-SWEPT_PER_ENTRY = 12  # how many cells the sweep covers in the time that one entry is handed out
+SWEPT_PER_ENTRY = 100  # how many cells the sweep covers in the time that one entry is handed out
 
 
 ENTRY_SIMILAR, ENTRY_POPULAR, REASON = 1, 2, 3  # what an id is, in a fingerprint
-
-
-class Asked(NamedTuple):
-    users: Array  # USER, by list
-    thresholds: Array  # by list, for the two-phase algorithm; otherwise empty
-    recall: Recall
 
 
 class Answers(NamedTuple):
@@ -54,12 +49,24 @@ class Answers(NamedTuple):
     reasons: Array  # SCORED, by list, place and rank; the item is NOBODY where there are too few
 
 
+class Job(Bundle):
+    model: Model
+    work: Work
+    recall: Recall
+    users: Array  # USER
+    numbers: Array  # by list: its place in `users`, where −1 is one with no ratings
+    thresholds: Array  # by list, for the two-phase algorithm; otherwise empty
+    summaries: Array  # these three are `Answers`, flat
+    entries: Array
+    reasons: Array
+
+
 @inline
 def _is_dense(model: Model, work: Work) -> bool:
     search, entries = work.search, 0
     for rated in work.profile[: search.size]:
         entries += model.rows[rated.item].size
-    return entries * SWEPT_PER_ENTRY > search.span * (search.size + search.neighbors)
+    return entries * SWEPT_PER_ENTRY > search.span * (search.size + 4)
 
 
 @routine
@@ -135,11 +142,11 @@ def _write_best(model: Model, work: Work, count: int, entries: Array, scored: bo
 
 @routine
 def _write_list(model: Model, work: Work, summary: Record, entries: Array, reasons: Array) -> None:
-    search = work.search
-    for n in range(len(entries)):
-        entries[n].item = NOBODY
-        for reason in reasons[n]:
-            reason.item = NOBODY
+    search, each = work.search, len(reasons) // len(entries)
+    for entry in entries:
+        entry.item = NOBODY
+    for reason in reasons:
+        reason.item = NOBODY
     summary.size = summary.similar = search.found
     _write_best(model, work, search.found, entries, True)
     if search.fill and search.found < search.k:
@@ -150,20 +157,30 @@ def _write_list(model: Model, work: Work, summary: Record, entries: Array, reaso
     for n, entry in enumerate(entries[: summary.size]):
         role = ENTRY_SIMILAR if n < summary.similar else ENTRY_POPULAR
         summary.fingerprint = _fold(summary.fingerprint, model.names[entry.item].digest, role)
-        if role == ENTRY_SIMILAR and reasons.shape[1]:
-            _explain(model, work, i64(entry.item), reasons[n])
-            for reason in reasons[n]:
+        if role == ENTRY_SIMILAR and each:
+            _explain(model, work, i64(entry.item), reasons[n * each :][:each])
+            for reason in reasons[n * each :][:each]:
                 if reason.item != NOBODY:
                     digest = model.names[reason.item].digest
                     summary.fingerprint = _fold(summary.fingerprint, digest, REASON)
 
 
 @kernel
-def answer(model: Model, work: Work, asked: Asked, answers: Answers, start: int, end: int) -> int:
-    """Write a stretch of lists, and return where it stopped: early, if heads need deepening."""
-    recall, thresholds = asked.recall, asked.thresholds
+def answer(job: Job, start: int, end: int) -> tuple[int, int]:
+    """Write a stretch of lists. Returns where it stopped, and how many heads need deepening.
+
+    It stops early if there are many of those.
+    """
+    model, work, recall, thresholds, k = (
+        job.model,
+        job.work,
+        job.recall,
+        job.thresholds,
+        job.work.search.k,
+    )
+    causes = len(job.reasons) // len(job.summaries)
     for n in range(start, end):
-        user, number = asked.users[n], i64(recall.numbers[n]) if len(recall.numbers) else -1
+        user, number = job.users[job.numbers[n]], i64(job.numbers[n]) if len(recall.made) else -1
         load(model, work, entries_of(user))
         if number >= 0 and revise(model, work, recall, number, user):
             work.search.revised += 1
@@ -174,11 +191,12 @@ def answer(model: Model, work: Work, asked: Asked, answers: Answers, start: int,
             _run_algorithm(model, work, thresholds[n] if len(thresholds) else 0.0)
         if number >= 0:
             remember(work, recall, number)
-        _write_list(model, work, answers.summaries[n], answers.entries[n], answers.reasons[n])
+        entries, reasons = job.entries[n * k :][:k], job.reasons[n * causes :][:causes]
+        _write_list(model, work, job.summaries[n], entries, reasons)
         unload(work)
         if 2 * work.search.shallow > len(work.shallow):
-            return n + 1
-    return end
+            return n + 1, work.search.shallow
+    return end, work.search.shallow
 
 
 @kernel

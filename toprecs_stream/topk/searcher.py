@@ -2,26 +2,28 @@
 
 import math
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from ..compiled import Array, Record
-from ..ratings.catalogue import Catalogue
+from ..ratings.catalogue import Catalogue, Shelves
 from ..settings import ModelSettings
 from ..similarity import distribution
 from ..similarity.index import SimilarityIndex
 from ..storage.ranking import RANK
-from ..storage.rows import new_record
-from . import bound, search, sweep, two_phase
+from ..storage.rows import Queue, aligned_zeros, new_record
+from ..threads import side_by_side
+from ..vectors import LANES
+from . import bound, network, search, sweep, two_phase
 from .memory import NO_RECALL, Recall
 from .profile import BANDS
-from .search import SCORED, SUMMARY, Answers, Asked
+from .search import SCORED, SUMMARY, Answers, Job
 from .state import ALGORITHMS, CANDIDATE, RATED, SCORINGS, SEARCH, SHALLOW, Model, Work
+from .together import AT_ONCE
 
-_ALL = np.zeros(0, bool)
+NO_FILTER = np.zeros(0, bool)
 _NO_THRESHOLDS = np.zeros(0)
 _WISHES = 1024  # heads to deepen at once
 _LISTS_PER_THREAD = 32  # fewer are not worth a thread
@@ -32,12 +34,21 @@ class Question(NamedTuple):
     scoring: str
     fill: bool = True
     explain: int = 0
-    allowed: Array = _ALL
+    allowed: Array = NO_FILTER
 
 
 def switch_over(neighbors: int, items: int) -> float:
     """The profile size above which Naive-2 is expected to beat Naive-1 (§3.2)."""
     return math.sqrt(neighbors * items / math.log2(neighbors)) if neighbors > 1 else math.inf
+
+
+def _new_answers(count: int, question: Question) -> Answers:
+    shape = count, question.k
+    return Answers(
+        np.zeros(count, SUMMARY),
+        np.empty(shape, SCORED),
+        np.empty((*shape, question.explain), SCORED),
+    )
 
 
 class Searcher:
@@ -49,7 +60,11 @@ class Searcher:
         self._works: list[Work] = []  # one for each thread
         self._retired = dict.fromkeys(("listed", "looked_up", "revised"), 0)
         self._shape: tuple[int, ...] = ()
+        self._scratch: list[Queue] = []
         self._asked: tuple[object, ...] = ()
+        self._single: Job | None = None
+        self._sources: tuple[object, ...] = ()
+        self._allowed = NO_FILTER  # held, since the work areas have only its address
         self._fitted = (-1, distribution.Fit(settings.distribution))
 
     def _tally(self, name: str) -> int:
@@ -73,125 +88,162 @@ class Searcher:
         sizes = np.minimum(profile_sizes, settings.max_ratings_per_user).tolist()
         return self._fitted[1].threshold([best_theta(size, settings.neighbors) for size in sizes])
 
-    def _new_work(self, room: int, signatures: int) -> Work:
+    def _new_work(self, part: int) -> Work:
+        room, signatures = self._shape
         neighbors = min(self._settings.neighbors, room)
         spare = bound.spare_words(signatures)
         if self._settings.scoring == "rating" or self._uses_thresholds:
             spare += max(algorithm.spare_words(room, neighbors) for algorithm in (sweep, two_phase))
+        if part == len(self._scratch):
+            self._scratch.append(Queue())
         return Work(
-            search=new_record(SEARCH, cap=np.inf),
+            search=self._new_search(),
             profile=np.zeros(2 * room, RATED),
             candidates=np.zeros(room, CANDIDATE),
             seen=np.zeros(room + 1, np.int32),
-            excess=np.zeros(room, np.float32),
+            excess=aligned_zeros(room + sweep.TILE, np.float32),
             reached=np.zeros(room + 1, np.int32),
             best=np.zeros(2 * room, RANK),
             ranks=np.zeros(2 * room, RANK),
             nearest=np.zeros(neighbors, np.int64),
             entries=np.zeros(room + BANDS, np.int64),
             shallow=np.zeros(_WISHES, SHALLOW),
-            spare=np.empty(spare, np.int64),
+            lanes=aligned_zeros(LANES, np.int32),
+            terms=aligned_zeros(AT_ONCE * LANES, np.float32),
+            greatest=aligned_zeros(network.words(neighbors), np.int32),
+            spare=aligned_zeros(spare, np.int64),
+            scratch=self._scratch[part].row,
         )
 
     def _prepare(self, question: Question, threads: int = 1) -> Model:
         """Fit the work areas to the model, and write the question into them."""
-        index, span = self._index, self._index.span
-        shelves = self._catalogue.shelves(span)
-        shape = (len(index.items.array) + 1, 1 << len(shelves.starts).bit_length())
+        index = self._index
+        shelves = self._catalogue.shelves(index.span)
+        asked = (index.span, question[:4], shelves, threads)
+        if asked != self._asked:
+            self._asked, self._single = asked, None
+            self._refit(shelves, threads)
+            for work in self._works:
+                self._write(work.search, question, index.span)
+        if question.allowed is not self._allowed:
+            self._allowed = question.allowed
+            for work in self._works:
+                self._write_filter(work.search, question.allowed)
+        return self._model
+
+    def _refit(self, shelves: Shelves, threads: int) -> None:
+        upkeep = self._index.upkeep
+        if self._sources != (upkeep, shelves):
+            self._sources, lists = (upkeep, shelves), upkeep.lists
+            self._model = Model(
+                upkeep.names,
+                upkeep.statistics.items,
+                lists.rows,
+                lists.heads,
+                lists.lifts,
+                upkeep.factors,
+                upkeep.extremes,
+                upkeep.popular,
+                shelves,
+            )
+        shape = (len(upkeep.names) + 1, 1 << len(shelves.starts).bit_length())
         if shape != self._shape:
             self._retired = {name: self._tally(name) for name in self._retired}
             self._works, self._shape = [], shape
-        asked = (span, question.k, question.scoring, question.fill)
-        if asked != self._asked or len(self._works) < threads:
-            self._asked = asked
-            self._works += [self._new_work(*shape) for _ in range(threads - len(self._works))]
-            for work in self._works:
-                self._write(work.search, question, span)
-        return Model(
-            index.names,
-            index.items.array,
-            *index.lists,
-            index.trends.array,
-            index.moments.array,
-            index.popular,
-            shelves,
-            question.allowed,
-        )
+        self._works += map(self._new_work, range(len(self._works), threads))
 
     def _write(self, record: Record, question: Question, span: int) -> None:
         settings = self._settings
         own_switch = switch_over(settings.neighbors, span)
-        fields = {
-            "scoring": SCORINGS.index(question.scoring),
-            "algorithm": ALGORITHMS.index(settings.algorithm),
-            "neighbors": min(settings.neighbors, max(span, 1)),
-            "k": question.k,
-            "span": span,
-            "low": self._index.measure["low"],
-            "high": self._index.measure["high"],
-            "recency": settings.recency,
-            "switch_over": own_switch if settings.switch_over is None else settings.switch_over,
-            "category_weight": settings.category_weight,
-            "normalize_rows": settings.normalize_rows,
-            "catalogue_only": settings.catalogue_only,
-            "incoming": self._index.measure["incoming"],
-            "fill": question.fill,
-        }
-        for name, value in fields.items():
-            record[name] = value
+        record["scoring"], record["k"] = SCORINGS.index(question.scoring), question.k
+        record["fill"], record["span"] = question.fill, span
+        record["neighbors"] = min(settings.neighbors, max(span, 1))
+        record["switch_over"] = own_switch if settings.switch_over is None else settings.switch_over
+        self._write_filter(record, question.allowed)
+
+    @staticmethod
+    def _write_filter(record: Record, allowed: Array) -> None:
+        record["allowed"] = allowed.ctypes.data if len(allowed) else 0
+
+    def _new_search(self) -> Record:
+        settings, measure = self._settings, self._index.measure
+        return new_record(
+            SEARCH,
+            algorithm=ALGORITHMS.index(settings.algorithm),
+            low=measure["low"],
+            high=measure["high"],
+            recency=settings.recency,
+            category_weight=settings.category_weight,
+            normalize_rows=settings.normalize_rows,
+            catalogue_only=settings.catalogue_only,
+            incoming=measure["incoming"],
+            symmetric=settings.similarity != "blend",
+            cap=np.inf,
+        )
 
     def answer(
         self,
         users: Array,
+        numbers: Array,
         question: Question,
         threads: int = 1,
         thresholds: Array | None = None,
         recall: Recall = NO_RECALL,
     ) -> Answers:
-        """The lists of these USER records. `thresholds` overrides the cost model's choice."""
-        count, k = len(users), question.k
-        answers = Answers(
-            np.zeros(count, SUMMARY),
-            np.empty((count, k), SCORED),
-            np.empty((count, k, question.explain), SCORED),
-        )
-        if k == 0:
+        """The lists of the USER records with these numbers. `thresholds` overrides Eq. 4."""
+        count, answers = len(numbers), _new_answers(len(numbers), question)
+        if count == 0 or question.k == 0:
             return answers
         if thresholds is None:
             thresholds = (
-                self.thresholds(users["ratings"]) if self._uses_thresholds else _NO_THRESHOLDS
+                self.thresholds(users["ratings"][numbers])
+                if self._uses_thresholds
+                else _NO_THRESHOLDS
             )
         threads = max(1, min(threads, count // _LISTS_PER_THREAD))
-        model, asked = self._prepare(question, threads), Asked(users, thresholds, recall)
-        if threads == 1:
-            done = 0
-            while done < count:
-                done = search.answer(model, self._works[0], asked, answers, done, count)
-                self._deepen()
-            return answers
+        model, flat = self._prepare(question, threads), [array.ravel() for array in answers]
+        jobs = [
+            Job(model, work, recall, users, numbers, thresholds, *flat)
+            for work in self._works[:threads]
+        ]
         # Short stretches, taken as threads come free, because lists differ widely in cost.
-        size = max(_LISTS_PER_THREAD, count // (16 * threads))
+        size = count if threads == 1 else max(_LISTS_PER_THREAD // 4, count // (32 * threads))
         stretches = deque((start, min(start + size, count)) for start in range(0, count, size))
 
-        def proceed(work: Work) -> None:
+        def proceed(part: int) -> None:
+            wishes = 0
             with suppress(IndexError):
-                while 2 * work.search["shallow"] <= _WISHES:
+                while 2 * wishes <= _WISHES:
                     start, end = stretches.popleft()
-                    if (done := search.answer(model, work, asked, answers, start, end)) < end:
+                    done, wishes = search.answer(jobs[part], start, end)
+                    if done < end:
                         stretches.append((done, end))
 
-        with ThreadPoolExecutor(threads) as pool:
-            while stretches:
-                list(pool.map(proceed, self._works[:threads]))
-                self._deepen()  # only now, when no search is reading the heads
+        while stretches:
+            side_by_side(proceed, threads)
+            self._deepen()  # only now, when no search is reading the heads
         return answers
+
+    def answer_one(self, users: Array, number: int, question: Question) -> Answers:
+        """As `answer`, in arrays that the next call writes over."""
+        if self._uses_thresholds or question.k == 0:
+            return self.answer(users, np.array([number], np.int32), question)
+        model, job = self._prepare(question), self._single
+        if job is None or job.users is not users:
+            self._single_answers = _new_answers(1, question)
+            asked = users, np.zeros(1, np.int32), _NO_THRESHOLDS
+            flat = [array.ravel() for array in self._single_answers]
+            job = self._single = Job(model, self._works[0], NO_RECALL, *asked, *flat)
+        job.numbers[0] = number
+        if search.answer(job, 0, 1)[1]:
+            self._deepen()
+        return self._single_answers
 
     def _deepen(self) -> None:
         for work in self._works:
             if count := work.search["shallow"]:
                 work.search["shallow"] = 0
-                wishes = work.shallow[:count]
-                self._index.deepen(wishes["item"].copy(), wishes["depth"].copy())
+                self._index.deepen(work.shallow[:count])
 
     def predict(self, user: Record, item: int) -> float | None:
         model = self._prepare(Question(1, "rating"))

@@ -6,22 +6,42 @@ is at most min(base + gain × excess, cap), once its lift is exchanged for its t
 
 import numpy as np
 
-from ..compiled import Array, f32, i64, inline, routine, u64
+from ..compiled import f32, i64, inline, routine, u64
 from ..storage.names import precedes
 from ..storage.ranking import bar, offer, sort
+from ..vectors import (
+    LANES,
+    Vector,
+    counting,
+    full,
+    gather,
+    how_many,
+    least_of,
+    load_some,
+    packed,
+    store,
+    where,
+)
 from .explore import score_exactly
-from .state import Model, Work, is_open, trend_factor
+from .state import RATING, Model, Work, is_open, trend_factor
+from .together import score_together
 
 ALL = -1  # as `search.reached`: any item may have an excess, and none is listed
-CHUNK = 64
+SPARE = 4  # candidates beyond k that are scored at first
 
 
 @inline
-def _any_from(values: Array, least: float) -> bool:
-    found = False
-    for n in range(len(values)):
-        found |= values[n] >= least
-    return found
+def _reached(work: Work) -> int:
+    return work.search.span if work.search.reached == ALL else work.search.reached
+
+
+@inline
+def _reached_at(work: Work, at: int) -> tuple[Vector, Vector]:
+    """`LANES` of the reached items, and their excess."""
+    if work.search.reached == ALL:
+        return counting(at), load_some(work.excess, at)
+    items = load_some(work.reached[: work.search.reached], at)
+    return items, where(counting(at) < work.search.reached, gather(work.excess, items), 0)
 
 
 @inline
@@ -30,43 +50,82 @@ def _least_excess(work: Work, least: float) -> float:
     return f32(max((least - work.search.base) / work.search.gain * (1 - 1e-6), 1e-37))
 
 
+@inline
+def _could_enter(model: Model, work: Work, bound: float, item: int) -> bool:
+    worst = work.best[0]
+    return work.search.found < work.search.k or precedes(
+        model.names, bound, item, worst.key, worst.item
+    )
+
+
 @routine
-def select(model: Model, work: Work, limit: int) -> int:
+def select(model: Model, work: Work, limit: int, enough: float) -> int:
     """Put in `ranks` up to `limit` open candidates with the greatest bounds; return how many.
 
-    Only those whose bound reaches the k-th score so far are considered.
+    Only those whose bound reaches the k-th score so far, with `enough` excess, are considered.
     """
     search, count = work.search, 0
     least = bar(work.best, search.found, search.k)
-    needed, everything = _least_excess(work, least), search.reached == ALL
-    size = search.span if everything else search.reached
-    for start in range(0, size, CHUNK):
-        end = min(start + CHUNK, size)
-        if everything and not _any_from(work.excess[start:end], needed):
+    needed = max(_least_excess(work, least), f32(enough))
+    for at in range(0, _reached(work), LANES):
+        items, excess = _reached_at(work, at)
+        passing = how_many(excess >= needed)
+        if not passing:
             continue
-        for n in range(start, end):
-            item = n if everything else i64(work.reached[u64(n)])
-            if work.excess[u64(item)] < needed:
-                continue
-            bound = search.base + search.gain * work.excess[item]
-            bound = min(bound * trend_factor(model, work, item) / model.lifts[item], search.cap)
-            if bound >= least and is_open(model, work, item):
+        store(work.lanes, 0, packed(items, excess >= needed))
+        for lane in range(passing):
+            item = i64(work.lanes[lane])
+            bound = search.base + search.gain * work.excess[u64(item)]
+            bound = min(
+                bound * trend_factor(model, work, item) / model.lifts[u64(item)], search.cap
+            )
+            if (
+                bound >= least
+                and _could_enter(model, work, bound, item)
+                and is_open(model, work, item)
+            ):
                 count = offer(model.names, work.ranks, count, limit, bound, item)
                 least = max(least, bar(work.ranks, count, limit))
-                needed = _least_excess(work, least)
+        needed = max(needed, _least_excess(work, least))
     return count
+
+
+@routine
+def select_likeliest(model: Model, work: Work) -> int:
+    """Select a few more than k candidates that are likely to be the best."""
+    search = work.search
+    limit = search.k + SPARE
+    for item in work.seen[: search.seen]:
+        work.excess[u64(item)] = 0
+    if limit <= LANES and _reached(work) > 3 * LANES:
+        greatest = full(f32(0))
+        for at in range(0, _reached(work), LANES):
+            greatest = max(greatest, _reached_at(work, at)[1])
+        count = select(model, work, limit, least_of(greatest))  # each lane has one that passes
+        if count >= search.k:
+            return count
+    return select(model, work, limit, 0.0)
 
 
 @routine
 def score_selected(model: Model, work: Work, count: int) -> None:
     """Score the first `count` of `ranks`, the greatest bound first, while any could get in."""
-    search, worst = work.search, work.best[0]
-    sort(model.names, work.ranks, count)
-    for rank in work.ranks[:count]:
-        full = search.found == search.k
-        if full and precedes(model.names, worst.key, worst.item, rank.key, rank.item):
+    search = work.search
+    step = 1 if search.scoring == RATING else LANES
+    if count > step:
+        sort(model.names, work.ranks, count)
+    for start in range(0, count, step):
+        end = min(start + step, count)
+        while count > step and end > start:
+            if _could_enter(model, work, work.ranks[end - 1].key, work.ranks[end - 1].item):
+                break
+            end -= 1
+        if end == start:
             break
-        score_exactly(model, work, i64(rank.item))
+        if search.scoring == RATING:
+            score_exactly(model, work, i64(work.ranks[start].item))
+        else:
+            score_together(model, work, work.ranks[start:end])
 
 
 @routine
@@ -77,5 +136,5 @@ def clear_excess(work: Work) -> None:
             excess[item] = 0
     else:
         for item in work.reached[: search.reached]:
-            excess[item] = 0
+            excess[u64(item)] = 0
     search.reached, search.cap = 0, np.inf

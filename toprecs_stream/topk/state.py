@@ -1,10 +1,11 @@
 """What a search reads, what it is asked, and the room that it works in."""
 
-from typing import NamedTuple
+import numpy as np
 
+from ..bundles import Bundle
 from ..compiled import Array, Record, f32, inline
 from ..ratings.catalogue import Shelves
-from ..storage.rows import record
+from ..storage.rows import record, view
 
 SCORINGS = ("rating", "sum", "affinity")
 RATING, SUM, AFFINITY = range(3)
@@ -26,7 +27,9 @@ SEARCH = record(
     ("normalize_rows", "?"),
     ("catalogue_only", "?"),
     ("incoming", "?"),  # lists are ordered as Naive-2 reads them
+    ("symmetric", "?"),  # s(x → j) is s(j → x)
     ("fill", "?"),
+    ("allowed", "i8"),  # the address of a mask by item, or 0 to allow all
     ("size", "i8"),  # of the profile: the paper's μ
     ("seen", "i8"),
     ("reached", "i8"),
@@ -39,20 +42,25 @@ SEARCH = record(
     ("revised", "i8"),  # lists that needed no search
     ("looked_up", "i8"),  # similarities read one by one
 )
-# A rated item. Its term for candidate j is s(item → j) × weight. `reach` bounds the terms of this
-# item and all that follow it. `at` and `frontier` are the position and level of its next entry.
+# A rated item. Its term for candidate j is s(item → j) × weight. `peak` bounds this item's terms,
+# and `reach` also those of all that follow it. `frontier` bounds the unread entries' levels.
 RATED = record(
-    ("item", "i4"), ("rating", "i4"), ("weight", "f4"), ("reach", "f4"), ("at", "i4"),
+    ("item", "i4"),
+    ("rating", "i4"),
+    ("weight", "f4"),
+    ("peak", "f4"),
+    ("reach", "f4"),
     ("frontier", "i4"),
-)  # fmt: skip
+)
 # `count` is the neighbours found, 0 until the item is in `seen`, and CLOSED if the user has the
-# item or it is already scored. `position` is its place in the profile, plus one.
-CANDIDATE = record(("count", "i4"), ("position", "i4"))
+# item or it is already scored. `position` is its place in the profile, plus one. `nth` is the last
+# term of its score.
+CANDIDATE = record(("count", "i4"), ("position", "i4"), ("nth", "f4"))
 CLOSED = -1
 SHALLOW = record(("item", "i4"), ("depth", "i4"))
 
 
-class Model(NamedTuple):
+class Model(Bundle):
     """Read only, so that searches can run side by side."""
 
     names: Array
@@ -60,14 +68,13 @@ class Model(NamedTuple):
     rows: Array
     heads: Array
     lifts: Array
-    trends: Array
-    moments: Array
+    factors: Array
+    extremes: Array
     popular: Array
     shelves: Shelves
-    allowed: Array  # a mask by item, or empty to allow all
 
 
-class Work(NamedTuple):
+class Work(Bundle):
     search: Record  # SEARCH
     profile: Array  # RATED
     candidates: Array  # CANDIDATE, by item; zero between searches
@@ -79,12 +86,16 @@ class Work(NamedTuple):
     nearest: Array  # one candidate's neighbours; see explore.py
     entries: Array  # what a scan found
     shallow: Array  # SHALLOW: heads that were too short
+    lanes: Array  # a vector of items
+    terms: Array  # a few vectors of their terms
+    greatest: Array  # see network.py
     spare: Array  # words, laid out by each algorithm for itself
+    scratch: Record  # a row, for what has no bound worth setting aside
 
 
 @inline
 def trend_factor(model: Model, work: Work, item: int) -> float:
-    return model.trends[item].factor if work.search.scoring == AFFINITY else f32(1.0)
+    return model.factors[item] if work.search.scoring == AFFINITY else f32(1.0)
 
 
 @inline
@@ -98,10 +109,10 @@ def close(work: Work, item: int) -> None:
 @inline
 def is_open(model: Model, work: Work, item: int) -> bool:
     """Whether the item may still be put on the list."""
-    listing = model.shelves.listings[item]
+    listing, allowed = model.shelves.listings[item], work.search.allowed
     return (
         work.candidates[item].count != CLOSED
         and not listing.unavailable
         and (listing.named or not work.search.catalogue_only)
-        and (len(model.allowed) == 0 or model.allowed[item])
+        and (allowed == 0 or view(allowed + item, 1, np.bool_)[0])
     )

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..compiled import Array, f32, float_of, i64, inline, routine, viewer
+from ..similarity.heads import level_of
 from ..similarity.matrix import lookup
-from .cursor import advance, cut_at, entries_at, item_of, unread
+from .cursor import advance, cut_at, entries_at, item_of, read_down_to
 from .explore import explore, is_final, keep, probe
 from .state import CLOSED, Model, Work, is_open
 
@@ -23,8 +24,8 @@ def _own_threshold(model: Model, work: Work, item: int, threshold: float) -> flo
     """With §7.1's normalisation, each list turns the threshold back into its own similarities."""
     if not work.search.normalize_rows or threshold == -np.inf:
         return threshold
-    moments = model.moments[item]
-    return moments.least + threshold * (moments.greatest - moments.least)
+    extremes = model.extremes[item]
+    return extremes.least + threshold * (extremes.greatest - extremes.least)
 
 
 @routine
@@ -34,17 +35,22 @@ def _first_phase(model: Model, work: Work, threshold: float) -> float:
     for position, rated in enumerate(work.profile[: search.size]):
         cut = cut_at(_own_threshold(model, work, rated.item, threshold))
         if rated.frontier >= cut:
-            entries, row, n = entries_at(unread(model, work, rated, cut)), model.rows[rated.item], 0
+            entries = entries_at(read_down_to(model, work, rated, cut))
+            row, n, passed_over = model.rows[rated.item], 0, 0
             while entries[n] >> 32 >= cut:
                 item = i64(item_of(entries[n]))
-                candidate, term = work.candidates[item], lookup(row, item) * rated.weight
-                if candidate.count != CLOSED and term > 0:
+                candidate, similarity = work.candidates[item], lookup(row, item)
+                term = similarity * rated.weight
+                if level_of(similarity) < cut:  # it has fallen since it was listed
+                    passed_over = max(passed_over, level_of(similarity))
+                elif candidate.count != CLOSED and term > 0:
                     work.seen[search.seen] = item
                     search.seen += candidate.count == 0
                     nearest = _nearest_of(work.spare, search.neighbors, item)
                     candidate.count = keep(nearest, i64(candidate.count), term, position)
                 n += 1
             advance(work, rated, entries, n)
+            rated.frontier = max(rated.frontier, passed_over)
         greatest_unread = max(greatest_unread, float_of(rated.frontier) * rated.weight)
     return greatest_unread
 

@@ -1,0 +1,94 @@
+"""Exact `sum` and `affinity` scores of up to `LANES` candidates at once.
+
+These need only the N greatest terms, and not whose they are. The terms are summed in the order
+that `explore` sums them, so the scores agree to the bit.
+"""
+
+import numpy as np
+
+from ..compiled import Array, Record, f32, float_of, i64, inline, routine, u64
+from ..similarity.matrix import lookup, values_of
+from ..storage import table
+from ..storage.rows import view
+from ..vectors import (
+    LANES,
+    convert,
+    counting,
+    full,
+    gather,
+    greatest_of,
+    least_of,
+    load,
+    store,
+    where,
+)
+from . import network
+from .explore import SLACK, mixed, offer_candidate
+from .network import STRIDE, at_rank, four_at, sift
+from .state import Model, Work, close
+
+AT_ONCE = 2 * STRIDE  # rated items fetched in one short loop, so that their cache misses overlap
+
+
+@inline
+def _fetch(model: Model, work: Work, rated: Record, count: int, out: Array) -> None:
+    """The rated item's similarity to each candidate, one by one."""
+    row, weight = model.rows[rated.item], work.search.category_weight
+    for lane in range(count):
+        item = work.lanes[lane]
+        out[lane] = lookup(row, item)
+        if weight > 0 and rated.item != item:
+            out[lane] = mixed(model, weight, out[lane], rated.item, item)
+
+
+@routine
+def score_together(model: Model, work: Work, candidates: Array) -> None:
+    """Score these open RANKs' items, and offer them to the list."""
+    search, profile, count = work.search, work.profile, len(candidates)
+    ranks, greatest = min(search.neighbors, search.size), work.greatest
+    bits = view(work.terms.ctypes.data, AT_ONCE * LANES, np.int32)
+    for lane in range(LANES):
+        work.lanes[lane] = candidates[min(lane, count - 1)].item
+    items, zeros = load(work.lanes, 0, LANES), full(f32(0))
+    used = counting(0) < count
+    lifts = gather(model.lifts, items) * (1 / SLACK)
+    farthest = greatest_of(items) if search.category_weight == 0 else 1 << 31
+    network.reset(greatest, ranks)
+    position = seen = 0
+    while True:
+        needed, chosen = least_of(where(used, at_rank(greatest, ranks - 1) * lifts, np.inf)), 0
+        while chosen < AT_ONCE and position < search.size and profile[position].reach >= needed:
+            rated, row = profile[position], model.rows[u64(profile[position].item)]
+            if rated.peak >= needed:
+                work.entries[chosen], chosen = position, chosen + 1
+                for lane in range(count if row.hashed else 0):
+                    table.expect(row, work.lanes[lane])
+            position += 1
+        if chosen == 0:
+            break
+        for n in range(AT_ONCE):
+            store(work.terms, n * LANES, zeros)
+        for n in range(chosen):
+            rated = profile[work.entries[n]]
+            row = model.rows[u64(rated.item)]
+            if row.hashed or farthest >= row.capacity:
+                _fetch(model, work, rated, count, work.terms[n * LANES :])
+                similarities = load(work.terms, n * LANES, LANES)
+            else:
+                similarities = gather(values_of(row), items)
+            store(work.terms, n * LANES, similarities * rated.weight)
+        for n in range(0, chosen, STRIDE):
+            sift(greatest, ranks, seen + n, four_at(bits, n * LANES))
+        seen += chosen
+    search.looked_up += count * seen
+    totals = full(0.0)
+    for rank in range(ranks):
+        totals = totals + convert(at_rank(greatest, rank), np.float64)
+    sums = view(work.terms.ctypes.data, LANES, np.float64)
+    store(sums, 0, totals)
+    for lane in range(count):
+        item = i64(work.lanes[lane])
+        if sums[lane] > 0:  # or else it stays open, for the popular fill
+            offer_candidate(model, work, item, sums[lane])
+            close(work, item)
+            work.candidates[u64(item)].nth = float_of(greatest[(ranks - 1) * LANES + lane])

@@ -18,6 +18,7 @@ import numba
 import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -46,6 +47,12 @@ class _PackageCache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file._source_stamp = _SOURCES
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all that compiling needs, which takes longer than loading."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class _Dispatcher(CPUDispatcher):

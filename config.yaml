@@ -50,7 +50,7 @@ lists:
 
 # A rater's list goes out at once. Everyone else's is refreshed in the background, within these.
 refresh:
-  cpu_share: 0.5  # of the loop's time
+  cpu_share: 0.5  # of the loop's time, less what events and the API take; a fifth at least
   max_rate: 5000  # records a second
 
 state:

@@ -25,7 +25,7 @@ from toprecs_daemon.loop import Loop
 from toprecs_daemon.monitor import Monitor
 from toprecs_daemon.playback import LatestRecords, Playback
 from toprecs_daemon.settings import load_settings
-from toprecs_daemon.threads import in_background, spare_the_collector
+from toprecs_daemon.threads import in_background, tune_the_interpreter
 
 # Each request takes another user and item.
 ENDPOINTS = {
@@ -124,7 +124,7 @@ def main() -> None:
         script = Path(folder, "requests.lua")
         script.write_text(SCRIPT % (data.users.max() + 1, data.items.max() + 1))
         import_module("scipy.stats")  # or the first histogram would, in a timed round
-        spare_the_collector()
+        tune_the_interpreter()
         running = in_background(lambda: loop.run(stop))
         time.sleep(5)  # every user's first list is no part of the steady state
         for round_ in range(options.rounds):

@@ -63,6 +63,7 @@ class Loop:
         self._unsettled = 0  # events applied whose lists are not yet queued
         self._live = False  # whether those events came as they happened, and not as a backlog
         self._published_at = 0.0
+        self._streaming = 0.0  # seconds spent on events and their raters' lists
         self._oldest_waiting: float | None = None
         model.track_changes()
 
@@ -71,13 +72,15 @@ class Loop:
         stop = stop or Event()
         while not stop.is_set():
             batch = self._poll(stop)
+            polled_at = time.monotonic()
             self._apply(batch)
             self._publisher.sync()
             if self._may_publish():
                 self._settle()
                 self._publish_raters()
+                self._streaming += time.monotonic() - polled_at if batch else 0.0
                 self._publisher.refresh(
-                    unbounded=self._source.finished, serving=self.monitor.serving
+                    unbounded=self._source.finished, serving=self.monitor.serving + self._streaming
                 )
             else:
                 self._live, self._oldest_waiting = False, None

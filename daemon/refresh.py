@@ -74,7 +74,7 @@ class Allowance:
     #: A slice of refresh this long adds little to a rater's wait.
     SLICE = 0.005
     _LONGEST_SLICE = 0.025
-    _LEAST_KEPT = 0.2  # of the share, however busy the API is
+    _LEAST_KEPT = 0.2  # of the share, however busy the stream and the API are
 
     def __init__(self, settings: Refresh, now: float) -> None:
         self._share, self._rate = settings.cpu_share, settings.max_rate
@@ -85,7 +85,10 @@ class Allowance:
         self.records = self._burst
 
     def earn(self, now: float, serving: float = 0.0) -> None:
-        """`serving` is the API's CPU time so far. Someone waits for that work, so it goes first."""
+        """`serving` is the time spent so far on events, their raters' lists and the API.
+
+        Someone waits for that work, so it comes out of the share.
+        """
         elapsed, self._then = now - self._then, now
         served, self._serving = serving - self._serving, serving
         earned = max(elapsed * self._share - served, elapsed * self._share * self._LEAST_KEPT)

@@ -28,7 +28,7 @@ from .state.checkpoint import Header, Position
 from .state.folder import StateFolder, rebuild
 from .state.keeper import StateKeeper
 from .state.rationing import RationedSource
-from .threads import in_background, spare_the_collector
+from .threads import in_background, tune_the_interpreter
 
 log = structlog.get_logger()
 
@@ -92,7 +92,7 @@ def run(settings: Settings, *, accept_gap: bool = False) -> None:
 
         # 4. Run. An error leaves the last checkpoint as it is: the model may be wrong by then.
         loop = Loop(model, rationed, sink, settings, monitor, keeper)
-        spare_the_collector()
+        tune_the_interpreter()
         loop.run(_stop_on_signal())
 
         # 5. Lists that are still stale are found at the next start, which checks them all.

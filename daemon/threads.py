@@ -1,6 +1,7 @@
 """Work that must not hold up the loop."""
 
 import gc
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future
 from threading import Thread
@@ -23,8 +24,10 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     return future
 
 
-def spare_the_collector() -> None:
+def tune_the_interpreter() -> None:
     """Call once the model is loaded, just before the loop starts."""
     # A batch makes many short-lived tuples, and each full collection would walk every id.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
+    # The Kafka clients' threads need the interpreter several times for each round trip.
+    sys.setswitchinterval(0.001)

@@ -8,7 +8,7 @@ from toprecs_stream import Recommender
 
 from ..loop import Loop
 from ..settings import Settings
-from ..threads import in_background, spare_the_collector
+from ..threads import in_background, tune_the_interpreter
 from .terminal import busy
 
 _REDRAW_SECONDS = 0.2
@@ -23,7 +23,7 @@ def ready_model(settings: Settings) -> Recommender:
 
 def run_watched(loop: Loop, show: Callable[[], object], stop: Event | None = None) -> None:
     """The loop gets a thread of its own, so that Ctrl-C need not wait for a long rebuild."""
-    spare_the_collector()
+    tune_the_interpreter()
     running = in_background(lambda: loop.run(stop))
     while not wait([running], _REDRAW_SECONDS).done:
         show()

@@ -24,6 +24,8 @@ from .watcher import Survey, Watcher
 #: More waiting events than this are a backlog.
 _BACKLOG = 5000
 _FLOWING_SECONDS = 1.0
+#: Seconds: a poll so quick had its records waiting, and a second one may then wait so long.
+_PREFETCHED, _TOP_UP = 0.002, 0.003
 _headers = attrgetter("headers")
 
 
@@ -38,6 +40,7 @@ class KafkaSource:
         self._offsets: dict[Any, int] = {}
         self._before_poll = self._offsets
         self._ends: dict[Any, int] = {}
+        self._returned_at = time.monotonic()
         self._delivered_at: dict[Any, float] = {}
         self._assign(
             (TopicPartition(name, n), offset)
@@ -57,8 +60,14 @@ class KafkaSource:
     def poll(self, timeout: float) -> Batch:
         self._review()
         self._before_poll = self._offsets
+        away = time.monotonic() - self._returned_at
         fetched = self._fetch(timeout)
-        now = time.monotonic()
+        waited = time.monotonic() - self._returned_at - away
+        if fetched and not self.behind and waited < _PREFETCHED and away > _TOP_UP:
+            # These were fetched before the last turn. Later ones must not wait for another.
+            for partition, more in self._fetch(_TOP_UP).items():
+                fetched.setdefault(partition, []).extend(more)
+        now = self._returned_at = time.monotonic()
         for partition in fetched:
             self._delivered_at[partition] = now
             self._ends[partition] = self._consumer.highwater(partition) or 0

@@ -14,10 +14,10 @@ from ..threads import side_by_side, usable_cores
 from ..vectors import LANES
 from . import pairs, popularity, steps
 from .heads import HEAD, LEVELS, Lists, Room
-from .matrix import AHEAD, EXTREMES, MOMENTS
+from .matrix import AHEAD, EXTREMES, MOMENTS, Fresh
 from .measures import MEASURE, SIMILARITIES
 from .pairs import ITEM, Statistics
-from .repair import BLOCK, INPUTS, MOVE, Desk
+from .repair import BLOCK, INPUTS, MOVE, TURNS, Desk
 from .steps import Workshop
 from .update import INCREMENTS, RATED, Batch, Bench
 from .upkeep import CLOCK, Upkeep
@@ -116,15 +116,15 @@ class SimilarityIndex:
         size = len(self.upkeep.names)
         bench = Bench(
             increments=aligned_zeros(INCREMENTS * size, np.float64),
-            arrivals=np.zeros(size, np.int32),
             partners=np.zeros(size + 2, np.int32),
-            fresh=self._fresh[part].row,
+            fresh=Fresh(self._fresh[part].row, *np.zeros((2, size + 1), np.int32)),
         )
         longest = 9 * size // 8 + AHEAD + 2 * LANES
         partners, slots = np.zeros((2, longest), np.int32)
         desk = Desk(
             partners=partners,
             slots=slots,
+            turns=np.zeros(TURNS, np.int32),
             inputs=aligned_zeros(INPUTS * BLOCK, np.int64),
             values=aligned_zeros(4 * BLOCK, np.float32),
             flagged=np.zeros(BLOCK + LANES, np.int32),
@@ -164,12 +164,17 @@ class SimilarityIndex:
         others = [replace(self._new_shop(n), batch=first.batch) for n in range(1, self.cores)]
         steps.take(first, changes, users, steps.ARRANGE, 0, 1)
         _share(steps.ACCUMULATE, [first, *others], changes)
-        arrivals = first.bench.arrivals  # a row is sized once, for the pairs of all the threads
-        arrivals += sum(shop.bench.arrivals for shop in others)
-        for shop in (first, *others):
-            linking = replace(shop, bench=replace(shop.bench, arrivals=arrivals))
-            _share(steps.LINK, [linking] * self.cores, changes)
-            steps.take(shop, changes, 0, steps.UNLOAD, 0, 1)
+        shops, arrivals = [first, *others], first.bench.fresh.arrivals
+        arrivals += sum(shop.bench.fresh.arrivals for shop in others)  # so a row is sized once
+        for found in shops:  # every thread reads the pairs that each has found
+            runs = found.bench.fresh.pairs
+            fresh = (Fresh(runs, arrivals, shop.bench.fresh.due) for shop in shops)
+            _share(
+                steps.LINK,
+                [replace(first, bench=replace(first.bench, fresh=f)) for f in fresh],
+                changes,
+            )
+            steps.take(found, changes, 0, steps.UNLOAD, 0, 1)
 
     def _is_wholesale(self) -> bool:
         """Whether so much has changed that threads gain more than building every head costs."""

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ..bundles import Bundle
 from ..compiled import Array, Record, bits_of, f32, f64, i64, inline, kernel, routine, u64, viewer
 from ..storage import table
-from ..storage.rows import record, view
+from ..storage.rows import integers, record, view
 from ..vectors import (
     LANES,
     Vector,
@@ -34,6 +35,14 @@ ONE = 2.0**40
 EXTREMES = record(("least", "f4"), ("greatest", "f4"))
 AHEAD = 16  # how many steps early a row's memory is asked for
 VACANT, ZERO = f32(0.0), f32(-0.0)
+
+
+class Fresh(Bundle):
+    """The pairs that have had their first co-rater, and wait for `link`."""
+
+    pairs: Record  # runs of: the smaller item, how many larger ones, and those
+    arrivals: Array  # how many of them each item is in; zero once they are linked
+    due: Array  # room for a run
 
 
 @viewer
@@ -85,35 +94,42 @@ def is_ours(item: int, part: int, parts: int) -> bool:
 
 @inline
 def _welcome(row: Record, arrivals: Array, item: int, span: int) -> None:
-    if arrivals[u64(item)]:
-        table.make_room(row, i64(arrivals[u64(item)]), span, 1)
-        arrivals[u64(item)] = 0
+    """Size a row for its new pairs. If it is then direct, it stays so until the repair."""
+    extra, arrivals[u64(item)] = i64(arrivals[u64(item)]), 0
+    if row.hashed or row.capacity >= span:
+        table.make_room(row, extra, span, 1)
+    else:
+        table.rebuild(row, extra, span, 1)
 
 
 @routine
-def link(rows: Array, fresh: Array, arrivals: Array, span: int, part: int, parts: int) -> None:
+def link(rows: Array, touched: Array, fresh: Fresh, span: int, part: int, parts: int) -> None:
     """Make room for new pairs, in both directions, in one of `parts` shares of the rows.
 
-    `fresh` lists each pair's larger item, in runs that end with the complement of the smaller.
-    `arrivals` counts the new pairs of each item, and is left zero.
+    The repair finds a pair from its smaller item if that is `touched`. The larger one's cell then
+    needs no link if its row is direct, which saves a visit to that row.
     """
-    start = 0
-    for end, value in enumerate(fresh):
-        if value >= 0:
-            continue
-        item = i64(~value)
+    pairs, arrivals, at = integers(fresh.pairs), fresh.arrivals, 0
+    while at < len(pairs):
+        item, others = i64(pairs[at]), pairs[at + 2 : at + 2 + pairs[at + 1]]
         if is_ours(item, part, parts):
-            _welcome(rows[item], arrivals, item, span)
-            for other in fresh[start:end]:
+            if arrivals[item]:
+                _welcome(rows[item], arrivals, item, span)
+            for other in others:
                 _link_one(rows[item], other, span)
-        for n in range(start, end):
-            other, coming = fresh[u64(n)], fresh[u64(min(n + AHEAD, len(fresh) - 1))]
-            if coming >= 0 and is_ours(coming, part, parts):
-                table.expect(rows[u64(coming)], item)
-            if is_ours(other, part, parts):
+        count, always = 0, not touched[item]
+        for other in others:
+            is_due = rows[u64(other)].hashed | (arrivals[u64(other)] > 0) | always
+            fresh.due[u64(count)] = other
+            count += is_due & is_ours(other, part, parts)
+        for n in range(count):
+            other = fresh.due[u64(n)]
+            table.expect(rows[u64(fresh.due[u64(min(n + AHEAD, count - 1))])], item)
+            if arrivals[u64(other)]:
                 _welcome(rows[u64(other)], arrivals, other, span)
+            if always or rows[u64(other)].hashed:
                 _link_one(rows[u64(other)], item, span)
-        start = end + 1
+        at += 2 + len(others)
 
 
 @inline

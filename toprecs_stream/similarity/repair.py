@@ -32,6 +32,7 @@ from .matrix import (
     ZERO,
     account,
     are_filled,
+    is_ours,
     is_vacant,
     items_at,
     pick,
@@ -43,6 +44,7 @@ from .pairs import key_of, mirrored, pair_sums, sums_in
 from .upkeep import RELISTED, UNTOUCHED, Upkeep
 
 BLOCK = 128
+TURNS, STRIP = 64, 1024
 INPUTS = 11  # a pair's six sums, and then the words of the other item's ITEM
 OUT, BACK, OLD_OUT, OLD_BACK = range(0, 4 * BLOCK, BLOCK)  # s(i → j) and s(j → i)
 MOVE = record(("owner", "i4"), ("item", "i4"), ("level", "i4"))
@@ -56,6 +58,7 @@ class Desk(Bundle):
 
     partners: Array  # of the item in hand
     slots: Array  # theirs in its row
+    turns: Array  # TURNS items
     inputs: Array  # INPUTS × BLOCK words
     values: Array  # 4 × BLOCK 32-bit floats
     flagged: Array  # BLOCK + LANES positions in the block
@@ -65,11 +68,12 @@ class Desk(Bundle):
 
 
 @inline
-def _list_partners(upkeep: Upkeep, desk: Desk, i: int, later: bool) -> int:
-    """List those with a later number, or those with an earlier one that get no turn themselves."""
+def _list_partners(upkeep: Upkeep, desk: Desk, i: int, start: int, end: int, later: bool) -> int:
+    """List, from some slots, those with a later number or else the earlier ones that get no turn."""
     row, count = upkeep.lists.rows[i], 0
-    start, end = (0, i64(row.capacity)) if row.hashed else (i, row.capacity) if later else (0, i)
-    for slot in range(start, end, LANES):
+    if not row.hashed:
+        start, end = (max(start, i // LANES * LANES), end) if later else (start, min(end, i))
+    for slot in range(start, min(end, row.capacity), LANES):
         wanted, items = are_filled(load_some(values_of(row), slot)), items_at(row, slot)
         if later:
             wanted = wanted & (items > i)
@@ -111,7 +115,7 @@ def _as_stored(value: float, co_raters: float) -> float:
 
 @inline
 def _compute(kind: int, blending: Blending, own: Side, desk: Desk, count: int) -> int:
-    """Returns how many pairs are gone, or need exact arithmetic."""
+    """Returns how many pairs need exact arithmetic."""
     b, values, unusual = desk.inputs, desk.values, 0
     for n in range(min((count + 7) // 8 * 8, BLOCK)):
         sums = (
@@ -131,7 +135,7 @@ def _compute(kind: int, blending: Blending, own: Side, desk: Desk, count: int) -
         )
         out, back = similarity(kind, blending, sums, own, other, False)
         values[n + OUT], values[n + BACK] = _as_stored(out, sums[0]), _as_stored(back, sums[0])
-        unusual += (n < count) & ((sums[0] == 0) | (out != out))
+        unusual += (n < count) & (sums[0] > 0) & (out != out)
     return unusual
 
 
@@ -149,11 +153,8 @@ def _compute_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array) -> None:
     else:
         unusual = _compute(JACCARD, blending, own, desk, count)
     for n in range(count if unusual else 0):
-        j = partners[n]
-        if is_vacant(desk.values[n + OUT]):
-            upkeep.lists.rows[i].size -= 1
-            upkeep.lists.rows[j].size -= 1
-        elif np.isnan(desk.values[n + OUT]):
+        if np.isnan(desk.values[n + OUT]):
+            j = partners[n]
             sums = pair_sums(upkeep.statistics.pairs, i, j)
             out, back = similarity(kind, blending, sums, own, side_of(items[j]), True)
             desk.values[n + OUT], desk.values[n + BACK] = _as_stored(out, 1), _as_stored(back, 1)
@@ -162,19 +163,12 @@ def _compute_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array) -> None:
 @routine
 def _store_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array, slots: Array) -> None:
     rows, values, count = upkeep.lists.rows, desk.values, len(partners)
-    own, extremes = values_of(rows[i]), upkeep.extremes
+    own = values_of(rows[i])
     for n in range(count):
-        j, slot, back = u64(partners[n]), u64(slots[n]), values[n + BACK]
+        j, slot = u64(partners[n]), u64(slots[n])
         column, at = values_of(rows[j]), u64(table.find(rows[j], i))
         values[n + OLD_OUT], values[n + OLD_BACK] = own[slot], column[at]
-        own[slot], column[at] = values[n + OUT], back
-        widen(extremes[j], back)
-    least = greatest = full(values[OUT])
-    for at in range(0, count, LANES):
-        outs = where(counting(at) < count, load(values, OUT + at, LANES), values[OUT])
-        least, greatest = min(least, outs), max(greatest, outs)
-    widen(extremes[i], least_of(least))
-    widen(extremes[i], greatest_of(greatest))
+        own[slot], column[at] = values[n + OUT], values[n + BACK]
     logs = upkeep.measure.logs
     account(desk.moments, logs, values[OLD_OUT:], values[OUT : OUT + count])
     account(desk.moments, logs, values[OLD_BACK:], values[BACK : BACK + count])
@@ -184,6 +178,27 @@ def _store_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array, slots: Arr
             (i64(partners[n]), BACK + n, OLD_BACK + n),
         ):
             account(upkeep.row_moments[owner], logs, values[old:], values[new : new + 1])
+
+
+@routine
+def _count_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array) -> None:
+    """Keep the rows' sizes and extremes."""
+    rows, extremes, values, count = upkeep.lists.rows, upkeep.extremes, desk.values, len(partners)
+    least = greatest = full(values[OUT])
+    for at in range(0, count, LANES):
+        there, outs = counting(at) < count, load(values, OUT + at, LANES)
+        least, greatest = (
+            where(there, min(least, outs), least),
+            where(there, max(greatest, outs), greatest),
+        )
+        rows[i].size -= how_many(there) - how_many(there & are_filled(outs))
+    widen(extremes[i], least_of(least))
+    widen(extremes[i], greatest_of(greatest))
+    for n in range(count):
+        j, old, new = u64(partners[n]), values[n + OLD_BACK], values[n + BACK]
+        widen(extremes[j], new)
+        if is_vacant(old) | is_vacant(new):
+            rows[j].size += i64(is_vacant(old)) - i64(is_vacant(new))
 
 
 @inline
@@ -237,19 +252,38 @@ def _follow_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array) -> None:
 
 
 @routine
-def recompute(upkeep: Upkeep, desk: Desk, i: int, with_lists: bool) -> None:
+def _recompute_slots(upkeep: Upkeep, desk: Desk, i: int, start: int, end: int, alone: bool) -> None:
     for later in (False, True):
-        count = _list_partners(upkeep, desk, i, later)
-        for start in range(0, count, BLOCK):
-            end = min(start + BLOCK, count)
+        count = _list_partners(upkeep, desk, i, start, end, later)
+        for first in range(0, count, BLOCK):
+            last = min(first + BLOCK, count)
+            partners = desk.partners[first:last]
             if later:
-                _gather(upkeep, desk, i, start, end - start, True)
+                _gather(upkeep, desk, i, first, last - first, True)
             else:
-                _gather(upkeep, desk, i, start, end - start, False)
-            _compute_block(upkeep, desk, i, desk.partners[start:end])
-            _store_block(upkeep, desk, i, desk.partners[start:end], desk.slots[start:end])
-            if with_lists:
-                _follow_block(upkeep, desk, i, desk.partners[start:end])
+                _gather(upkeep, desk, i, first, last - first, False)
+            _compute_block(upkeep, desk, i, partners)
+            _store_block(upkeep, desk, i, partners, desk.slots[first:last])
+            if alone:
+                _count_block(upkeep, desk, i, partners)
+                _follow_block(upkeep, desk, i, partners)
+
+
+@routine
+def recompute(upkeep: Upkeep, desk: Desk, part: int, parts: int) -> None:
+    """Direct rows take turns over a strip of items, whose own rows then stay in the cache."""
+    touched, rows, count, widest = integers(upkeep.touched), upkeep.lists.rows, 0, 0
+    for n, item in enumerate(touched):
+        if is_ours(item, part, parts):
+            if rows[item].hashed or len(touched) == 1:
+                _recompute_slots(upkeep, desk, i64(item), 0, i64(rows[item].capacity), parts == 1)
+            else:
+                desk.turns[count], count, widest = item, count + 1, max(widest, rows[item].capacity)
+        if count == TURNS or n + 1 == len(touched):
+            for start in range(0, widest, STRIP):
+                for turn in desk.turns[:count]:
+                    _recompute_slots(upkeep, desk, i64(turn), start, start + STRIP, parts == 1)
+            count = widest = 0
 
 
 @routine

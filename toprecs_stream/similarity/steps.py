@@ -38,17 +38,15 @@ def take(shop: Workshop, changes: Array, users: int, steps: int, part: int, part
     if steps & ACCUMULATE:
         update_rows(upkeep, bench, shop.batch, changes, part, parts)
     if steps & LINK:
-        link(lists.rows, integers(bench.fresh), bench.arrivals, span, part, parts)
+        link(lists.rows, upkeep.states, bench.fresh, span, part, parts)
     if steps & UNLOAD:
-        release(bench.fresh)
+        release(bench.fresh.pairs)
     if steps & BEGIN:
         release(upkeep.changed)
         trend.follow(upkeep, shop.recent, shop.recounted)
         repair.begin(upkeep)
     if steps & RECOMPUTE:
-        for item in integers(upkeep.touched):
-            if is_ours(item, part, parts):
-                repair.recompute(upkeep, shop.desk, i64(item), parts == 1)
+        repair.recompute(upkeep, shop.desk, part, parts)
     if steps & REBUILD:
         incoming = upkeep.measure.incoming
         for n in range(lists.stale.size if parts == 1 else span):

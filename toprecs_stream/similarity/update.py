@@ -9,10 +9,10 @@ from ..bundles import Bundle
 from ..compiled import Array, Record, f64, i64, inline, routine, u64
 from ..ratings.resolve import ENTERS, LEAVES, ROLES, STAYS
 from ..storage import table
-from ..storage.rows import push, record
+from ..storage.rows import record, resize, view
 from ..vectors import convert, load, store, vector_of
 from . import pairs
-from .matrix import AHEAD, is_ours
+from .matrix import AHEAD, Fresh, is_ours
 from .pairs import NARROW, SUMS, Statistics, key_of
 from .upkeep import Upkeep, touch
 
@@ -23,12 +23,11 @@ INCREMENTS, MET = 8, 6
 
 
 class Bench(Bundle):
-    """One thread's room. The first two are by item, and zero between updates."""
+    """One thread's room."""
 
-    increments: Array
-    arrivals: Array  # how many of the new pairs each item is in
+    increments: Array  # by item; zero between rows
     partners: Array
-    fresh: Record  # the new pairs, as `link` reads them
+    fresh: Fresh
 
 
 class Batch(Bundle):
@@ -102,6 +101,8 @@ def _accumulate(bench: Bench, batch: Batch, change: Record, turn: int) -> int:
     """Add or remove one rating's co-ratings with a group's later items. Returns how many."""
     start, sign = _met_by(batch, change, turn)
     item, own, at = change.item, sign * change.value, u64(start)
+    if batch.by_group[at].item <= item:
+        return 0
     constant = vector_of((sign, 0.0, own, 0.0, own * change.value, 0.0, 1.0, 0.0))
     linear = vector_of((0.0, own, 0.0, sign, 0.0, 0.0, 0.0, 0.0))
     square = vector_of((0.0, 0.0, 0.0, 0.0, 0.0, sign, 0.0, 0.0))
@@ -139,25 +140,27 @@ def _gather_row(bench: Bench, batch: Batch, changes: Array, span: int) -> int:
 
 @inline
 def _store_row(statistics: Statistics, bench: Bench, item: int, partners: int, span: int) -> None:
-    row, keys, fresh = statistics.pairs[item], key_of(item, span), 0
+    row, keys, fresh, queue = statistics.pairs[item], key_of(item, span), 0, bench.fresh.pairs
     if partners > row.size:
         table.make_room(row, partners - row.size, keys, NARROW)
+    if queue.size + partners + 2 > queue.capacity:
+        resize(queue, 2 * queue.capacity + partners + 2, 4)
+    run = view(queue.address + 4 * queue.size, partners + 2, np.int32)
+    zeros = vector_of((0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0))
     for n in range(partners):
         other = i64(bench.partners[u64(n)])
         table.expect(row, key_of(item, bench.partners[u64(min(n + AHEAD, partners - 1))]))
         increments = convert(load(bench.increments, INCREMENTS * other, SUMS), np.int64)
-        store(
-            bench.increments,
-            INCREMENTS * other,
-            vector_of((0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)),
-        )
-        if pairs.add(row, key_of(item, other), keys, increments):
-            push(bench.fresh, other)
-            bench.arrivals[u64(other)] += 1
-            fresh += 1
+        store(bench.increments, INCREMENTS * other, zeros)
+        is_new = pairs.add(row, key_of(item, other), keys, increments)
+        run[u64(2 + fresh)] = other
+        fresh += is_new
     if fresh:
-        push(bench.fresh, ~item)
-        bench.arrivals[item] += fresh
+        run[0], run[1] = item, fresh
+        queue.size += 2 + fresh
+        bench.fresh.arrivals[item] += fresh
+        for other in run[2 : 2 + fresh]:
+            bench.fresh.arrivals[u64(other)] += 1
     if row.size * 32 < row.capacity:
         table.trim(row, keys)
 

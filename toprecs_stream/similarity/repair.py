@@ -9,7 +9,7 @@ import numpy as np
 from ..bundles import Bundle
 from ..compiled import Array, Record, f64, i64, inline, routine, u64
 from ..storage import table
-from ..storage.rows import integers, push, record, release
+from ..storage.rows import integers, prefetch, push, record, release
 from ..vectors import (
     LANES,
     counting,
@@ -44,7 +44,8 @@ from .pairs import key_of, mirrored, pair_sums, sums_in
 from .upkeep import RELISTED, UNTOUCHED, Upkeep
 
 BLOCK = 128
-TURNS, STRIP = 64, 1024
+HEAD_BYTES = heads.HEAD.itemsize
+TURNS, STRIP = 32, 2048
 INPUTS = 11  # a pair's six sums, and then the words of the other item's ITEM
 OUT, BACK, OLD_OUT, OLD_BACK = range(0, 4 * BLOCK, BLOCK)  # s(i → j) and s(j → i)
 MOVE = record(("owner", "i4"), ("item", "i4"), ("level", "i4"))
@@ -94,10 +95,11 @@ def _gather(upkeep: Upkeep, desk: Desk, i: int, start: int, count: int, later: b
         j, coming = i64(desk.partners[u64(start + n)]), i64(desk.partners[u64(start + n + AHEAD)])
         table.expect(upkeep.lists.rows[u64(j)], i)
         if later:
-            table.expect(pairs[u64(i)], key_of(i, coming))
+            if pairs[u64(i)].hashed:
+                table.expect_cell(pairs[u64(i)], key_of(i, coming))
             sums = sums_in(pairs[u64(i)], key_of(i, j))
         else:
-            table.expect(pairs[u64(coming)], key_of(coming, i))
+            table.expect_cell(pairs[u64(coming)], key_of(coming, i))
             sums = mirrored(sums_in(pairs[u64(j)], key_of(j, i)))
         for field in range(6):
             inputs[u64(n + field * BLOCK)] = sums[field]
@@ -245,6 +247,8 @@ def _follow_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array) -> None:
         store(desk.flagged, flagged, packed(counting(at), wanted))
         flagged += how_many(wanted)
     for n in desk.flagged[:flagged]:
+        prefetch(i64(lists.heads.ctypes.data) + HEAD_BYTES * partners[n])
+    for n in desk.flagged[:flagged]:
         old, new = values[theirs + OLD_OUT + n], values[theirs + n]
         planned = _plan(upkeep, desk, planned, partners[n], i, old, new)
     for move in desk.moves[:planned]:
@@ -254,6 +258,8 @@ def _follow_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array) -> None:
 @routine
 def _recompute_slots(upkeep: Upkeep, desk: Desk, i: int, start: int, end: int, alone: bool) -> None:
     for later in (False, True):
+        if not later and upkeep.touched.size == upkeep.clock.span:
+            continue
         count = _list_partners(upkeep, desk, i, start, end, later)
         for first in range(0, count, BLOCK):
             last = min(first + BLOCK, count)

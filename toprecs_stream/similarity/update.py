@@ -149,7 +149,7 @@ def _store_row(statistics: Statistics, bench: Bench, item: int, partners: int, s
     zeros = vector_of((0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0))
     for n in range(partners):
         other = i64(bench.partners[u64(n)])
-        table.expect(row, key_of(item, bench.partners[u64(min(n + AHEAD, partners - 1))]))
+        table.expect_cell(row, key_of(item, bench.partners[u64(min(n + AHEAD, partners - 1))]))
         increments = convert(load(bench.increments, INCREMENTS * other, SUMS), np.int64)
         store(bench.increments, INCREMENTS * other, zeros)
         is_new = pairs.add(row, key_of(item, other), keys, increments)
@@ -178,7 +178,7 @@ def update_rows(
         coming = changes[min(end + AHEAD, len(changes) - 1)]
         other = batch.by_group[_met_by(batch, coming, 0)[0]].item
         if parts == 1 and other > coming.item:
-            table.expect(statistics.pairs[coming.item], key_of(coming.item, other))
+            table.expect_cell(statistics.pairs[coming.item], key_of(coming.item, other))
         if is_ours(item, part, parts):
             partners = _gather_row(bench, batch, changes[start:end], span)
             if partners:

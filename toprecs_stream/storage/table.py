@@ -35,6 +35,14 @@ def expect(row: Record, key: int) -> None:
 
 
 @inline
+def expect_cell(row: Record, key: int) -> None:
+    """As `expect`, for cells of several words, which may end in the next line of the cache."""
+    expect(row, key)
+    slot = _home(row, key) + 1 if row.hashed else key
+    prefetch(row.address + 4 * (slot + 1) * row.width - 1)
+
+
+@inline
 def _probe(row: Record, key: int) -> int:
     """The slot of a hashed row that holds the key, or the unused one that would."""
     keys = keys_of(row)

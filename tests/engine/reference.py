@@ -1,6 +1,7 @@
 """The model from scratch, by its definitions. It shares no code with the engine."""
 
 from collections import defaultdict
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -82,9 +83,16 @@ class Reference:
         a, b = self.hundredths[both, i], self.hundredths[both, j]
         return both.sum(), a @ b, a.sum(), b.sum(), a @ a, b @ b
 
-    def _pearson(self):
-        """Eq. 9. Deviations are scaled by the number of raters, which keeps their zeros exact."""
-        deviations = (self.hundredths * self.raters - self.hundredths.sum(axis=0)) * self.rated
+    def _means(self):
+        totals = self.hundredths.sum(axis=0).tolist()
+        return [Fraction(t, n or 1) for t, n in zip(totals, self.raters.tolist(), strict=True)]
+
+    def _pearson(self, means=None):
+        """Eq. 9. Deviations are scaled to whole numbers, which keeps their zeros exact."""
+        tops, bottoms = (
+            np.array([m.as_integer_ratio() for m in means or self._means()], int).reshape(-1, 2).T
+        )
+        deviations = (self.hundredths * bottoms - tops) * self.rated
         deviations = deviations.astype(float)
         spread = (deviations**2).T @ self.rated
         return _ratio(deviations.T @ deviations, np.sqrt(spread * spread.T))
@@ -109,10 +117,15 @@ class Reference:
             @ (self.hundredths - 100 * low * self.rated)
             / (100 * (high - low))
         )
-        agreement = (1 + self._pearson() * both / (both + 10)) / 2
-        overlap = (self._jaccard() + 0.05) / 1.05
-        discount = np.maximum(self.raters, 1) ** -0.1
-        return agreement * overlap * liked / (self.raters[:, None] + 10) * discount
+        sizes = np.array([min(size for size in SIZES if size >= n) for n in self.raters])
+        marks = [round(100 * low) + Fraction(round(100 * (high - low)) * n, 20) for n in range(21)]
+        means = [
+            mean if n <= 8 else min(marks, key=lambda mark: (abs(mark - mean), -mark))
+            for mean, n in zip(self._means(), self.raters, strict=True)
+        ]
+        agreement = (1 + self._pearson(means) * both / (both + 10)) / 2
+        overlap = (_ratio(both, sizes[:, None] + sizes - both) + 0.05) / 1.05
+        return agreement * overlap * liked / (sizes[:, None] + 10) * np.maximum(sizes, 1) ** -0.1
 
     def _trend(self):
         period = self.more.get("trend_window", 7 * 86_400) / 28
@@ -190,6 +203,9 @@ class Reference:
 
     def check_user(self, got, user, k, passes=lambda item: True):
         self.check(got, self.counted.get(user, {}), self.kept_off.get(user, ()), k, passes)
+
+
+SIZES = [*range(9), *(a * b for a in range(3, 99) for b in (a, a + 1))]
 
 
 def _ratio(top, bottom):

@@ -15,12 +15,12 @@ from ..vectors import LANES
 from . import pairs, popularity, steps
 from .heads import HEAD, LEVELS, Lists, Room
 from .matrix import AHEAD, EXTREMES, MOMENTS, Fresh
-from .measures import MEASURE, SIMILARITIES
+from .measures import MEASURE, SIDE, SIMILARITIES
 from .pairs import ITEM, Statistics
-from .repair import BLOCK, INPUTS, MOVE, TURNS, Desk
+from .repair import BLOCK, MOVE, TURNS, Desk
 from .steps import Workshop
 from .update import INCREMENTS, RATED, Batch, Bench
-from .upkeep import CLOCK, Upkeep
+from .upkeep import CLOCK, TOUCHED, Upkeep
 
 # Below these sizes, threads cost more than they save.
 _CHANGES_TO_SHARE, _PAIRS_TO_SHARE = 50_000, 200_000
@@ -34,7 +34,7 @@ def _pair_sums(rows: Array, i: int, j: int) -> tuple[int, ...]:
 
 
 def _new_batch(changes: int, users: int) -> Batch:
-    groups = ROLES * users
+    groups = ROLES * users + 1
     return Batch(
         np.empty(changes, CHANGE), np.empty(groups, np.int32), np.empty(changes + groups, RATED)
     )
@@ -50,11 +50,11 @@ class SimilarityIndex:
 
     def __init__(self, settings: ModelSettings, store: RatingStore) -> None:
         self._store = store
-        self.items, self.extremes = Records(ITEM), Records(EXTREMES)
+        self.items, self._sides, self.extremes = Records(ITEM), Records(SIDE), Records(EXTREMES)
         self._pairs, self._rows, self._heads = Records(TABLE), Records(TABLE), Records(HEAD)
         self._factors, self._lifts, self._listed_lifts = (Records(np.float32, 1) for _ in range(3))
         self._states, self._drifts = Records(np.int32), Records(np.int32)
-        self._touched, self._stale, self.changed = Queue(), Queue(), Queue()
+        self._marked, self._stale, self.changed = Queue(), Queue(), Queue()
         self._clock, self.cores = new_record(CLOCK), usable_cores()
         self.row_moments, self.moments = Records(MOMENTS), np.zeros(4 * self.cores, MOMENTS)
         trend = settings.trend if settings.scoring == "affinity" else 0
@@ -101,8 +101,9 @@ class SimilarityIndex:
             ),
             names,
             popular,
-            self._touched.row,
+            self._marked.row,
             self.changed.row,
+            self._sides.fit(size),
             self._states.fit(size),
             self._drifts.fit(size),
             self._factors.fit(size),
@@ -125,7 +126,8 @@ class SimilarityIndex:
             partners=partners,
             slots=slots,
             turns=np.zeros(TURNS, np.int32),
-            inputs=aligned_zeros(INPUTS * BLOCK, np.int64),
+            sums=aligned_zeros(6 * BLOCK, np.int64),
+            sides=aligned_zeros(5 * BLOCK, np.float64),
             values=aligned_zeros(4 * BLOCK, np.float32),
             flagged=np.zeros(BLOCK + LANES, np.int32),
             moves=np.zeros(2 * BLOCK, MOVE),
@@ -147,22 +149,23 @@ class SimilarityIndex:
             return
         if size > _USUAL_CHANGES or users > _USUAL_USERS:
             shop = replace(shop, batch=_new_batch(size, users))
+        arranging = steps.ARRANGE if last else steps.ARRANGE | steps.UNFINISHED
         if size < _CHANGES_TO_SHARE:
-            steps.take(shop, changes, users, steps.UPDATE, 0, 1)
+            steps.take(shop, changes, users, arranging | steps.UPDATE, 0, 1)
         else:
-            self._update_side_by_side(shop, changes, users)
+            steps.take(shop, changes, users, arranging, 0, 1)
+            self._update_side_by_side(shop, changes)
         if last and self._is_wholesale():
-            shops = [self._shop, *map(self._new_shop, range(1, self.cores))]
-            steps.take(self._shop, changes, 0, steps.BEGIN, 0, 1)
+            shops = [shop, *map(self._new_shop, range(1, self.cores))]
+            steps.take(shop, changes, users, steps.BEGIN, 0, 1)
             _share(steps.RECOMPUTE, shops, changes)
             _share(steps.REBUILD, shops, changes)
-            steps.take(self._shop, changes, 0, steps.FINISH, 0, 1)
+            steps.take(shop, changes, users, steps.FINISH, 0, 1)
         elif last:
-            steps.take(self._shop, changes, 0, steps.REPAIR, 0, 1)
+            steps.take(shop, changes, users, steps.REPAIR, 0, 1)
 
-    def _update_side_by_side(self, first: Workshop, changes: Array, users: int) -> None:
+    def _update_side_by_side(self, first: Workshop, changes: Array) -> None:
         others = [replace(self._new_shop(n), batch=first.batch) for n in range(1, self.cores)]
-        steps.take(first, changes, users, steps.ARRANGE, 0, 1)
         _share(steps.ACCUMULATE, [first, *others], changes)
         shops, arrivals = [first, *others], first.bench.fresh.arrivals
         arrivals += sum(shop.bench.fresh.arrivals for shop in others)  # so a row is sized once
@@ -178,10 +181,10 @@ class SimilarityIndex:
 
     def _is_wholesale(self) -> bool:
         """Whether so much has changed that threads gain more than building every head costs."""
-        if len(self._touched) < 16 or self.cores == 1 or self._by_row:
+        if len(self._marked) < 16 or self.cores == 1 or self._by_row:
             return False
-        sizes = self._rows.array["size"]
-        work = sizes[self._touched.read()].sum(dtype=np.int64)
+        sizes, marked = self._rows.array["size"], self._marked.read()
+        work = sizes[marked[self._states.array[marked] >= TOUCHED]].sum(dtype=np.int64)
         return work > _PAIRS_TO_SHARE and 4 * work > sizes.sum(dtype=np.int64)
 
     def deepen(self, wishes: Array) -> None:

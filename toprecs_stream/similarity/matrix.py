@@ -103,10 +103,12 @@ def _welcome(row: Record, arrivals: Array, item: int, span: int) -> None:
 
 
 @routine
-def link(rows: Array, touched: Array, fresh: Fresh, span: int, part: int, parts: int) -> None:
+def link(
+    rows: Array, states: Array, touched: int, fresh: Fresh, span: int, part: int, parts: int
+) -> None:
     """Make room for new pairs, in both directions, in one of `parts` shares of the rows.
 
-    The repair finds a pair from its smaller item if that is `touched`. The larger one's cell then
+    The repair finds a pair from its smaller item if its state is `touched` or more. The larger one's cell then
     needs no link if its row is direct, which saves a visit to that row.
     """
     pairs, arrivals, at = integers(fresh.pairs), fresh.arrivals, 0
@@ -117,7 +119,7 @@ def link(rows: Array, touched: Array, fresh: Fresh, span: int, part: int, parts:
                 _welcome(rows[item], arrivals, item, span)
             for other in others:
                 _link_one(rows[item], other, span)
-        count, always = 0, not touched[item]
+        count, always = 0, states[item] < touched
         for other in others:
             is_due = rows[u64(other)].hashed | (arrivals[u64(other)] > 0) | always
             fresh.due[u64(count)] = other

@@ -17,11 +17,8 @@ from ..vectors import Vector, convert, how_many, load, store
 SUMS = 6
 NARROW, WIDE = 6, 12  # a cell's width in words
 
-# Over all of an item's raters. The paper's mean C is `total / raters`. `as_rated` and
-# `as_candidate` are the factors of `blend` that depend on this item alone.
-ITEM = record(
-    ("raters", "i8"), ("total", "i8"), ("squares", "i8"), ("as_rated", "f8"), ("as_candidate", "f8")
-)
+# Over all of an item's raters. The paper's mean C is `total / raters`.
+ITEM = record(("raters", "i8"), ("total", "i8"), ("squares", "i8"))
 
 
 class Statistics(Bundle):

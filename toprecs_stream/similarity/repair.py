@@ -8,6 +8,7 @@ import numpy as np
 
 from ..bundles import Bundle
 from ..compiled import Array, Record, f64, i64, inline, routine, u64
+from ..ratings.resolve import ROLES, STAYS
 from ..storage import table
 from ..storage.rows import integers, prefetch, push, record, release
 from ..vectors import (
@@ -41,17 +42,17 @@ from .matrix import (
 )
 from .measures import BLEND, COSINE, JACCARD, PEARSON, Blending, Side, prepare, side_of, similarity
 from .pairs import key_of, mirrored, pair_sums, sums_in
-from .upkeep import RELISTED, UNTOUCHED, Upkeep
+from .update import Batch, met_by
+from .upkeep import NUDGED, RELISTED, TOUCHED, UNCHANGED, Upkeep
 
 BLOCK = 128
 HEAD_BYTES = heads.HEAD.itemsize
 TURNS, STRIP = 32, 2048
-INPUTS = 11  # a pair's six sums, and then the words of the other item's ITEM
 OUT, BACK, OLD_OUT, OLD_BACK = range(0, 4 * BLOCK, BLOCK)  # s(i → j) and s(j → i)
 MOVE = record(("owner", "i4"), ("item", "i4"), ("level", "i4"))
 # An entry stays at its level while its similarity falls. Relisting an item once this share of its
-# ratings has changed keeps those levels close.
-DRIFT = 1 / 8
+# ratings has changed keeps those levels close. One that is only nudged waits longer.
+DRIFT, NUDGED_DRIFT = 1 / 8, 1 / 2
 
 
 class Desk(Bundle):
@@ -60,7 +61,8 @@ class Desk(Bundle):
     partners: Array  # of the item in hand
     slots: Array  # theirs in its row
     turns: Array  # TURNS items
-    inputs: Array  # INPUTS × BLOCK words
+    sums: Array  # 6 × BLOCK integers
+    sides: Array  # the partners', 5 × BLOCK floats
     values: Array  # 4 × BLOCK 32-bit floats
     flagged: Array  # BLOCK + LANES positions in the block
     moves: Array  # 2 × BLOCK of MOVE
@@ -79,18 +81,16 @@ def _list_partners(upkeep: Upkeep, desk: Desk, i: int, start: int, end: int, lat
         if later:
             wanted = wanted & (items > i)
         else:
-            wanted = wanted & (items < i) & (pick(upkeep.states, row, slot) == UNTOUCHED)
+            wanted = wanted & (items < i) & (pick(upkeep.states, row, slot) < TOUCHED)
         store(desk.partners, count, packed(items, wanted))
         store(desk.slots, count, packed(counting(slot), wanted))
         count += how_many(wanted)
-    for n in range(AHEAD):  # for what looks ahead, and for the last vector
-        desk.partners[count + n] = desk.partners[max(count - 1, 0)]
     return count
 
 
 @inline
 def _gather(upkeep: Upkeep, desk: Desk, i: int, start: int, count: int, later: bool) -> None:
-    pairs, items, inputs = upkeep.statistics.pairs, upkeep.statistics.items, desk.inputs
+    pairs = upkeep.statistics.pairs
     for n in range(count):
         j, coming = i64(desk.partners[u64(start + n)]), i64(desk.partners[u64(start + n + AHEAD)])
         table.expect(upkeep.lists.rows[u64(j)], i)
@@ -102,12 +102,10 @@ def _gather(upkeep: Upkeep, desk: Desk, i: int, start: int, count: int, later: b
             table.expect_cell(pairs[u64(coming)], key_of(coming, i))
             sums = mirrored(sums_in(pairs[u64(j)], key_of(j, i)))
         for field in range(6):
-            inputs[u64(n + field * BLOCK)] = sums[field]
-        other = items[u64(j)]
-        inputs[n + 6 * BLOCK], inputs[n + 7 * BLOCK] = other.raters, other.total
-        inputs[n + 8 * BLOCK] = other.squares
-        inputs[n + 9 * BLOCK] = np.float64(other.as_rated).view(np.int64)
-        inputs[n + 10 * BLOCK] = np.float64(other.as_candidate).view(np.int64)
+            desk.sums[u64(n + field * BLOCK)] = sums[field]
+        other = side_of(upkeep.sides[u64(j)])
+        for field in range(5):
+            desk.sides[u64(n + field * BLOCK)] = other[field]
 
 
 @inline
@@ -118,7 +116,7 @@ def _as_stored(value: float, co_raters: float) -> float:
 @inline
 def _compute(kind: int, blending: Blending, own: Side, desk: Desk, count: int) -> int:
     """Returns how many pairs need exact arithmetic."""
-    b, values, unusual = desk.inputs, desk.values, 0
+    b, c, values, unusual = desk.sums, desk.sides, desk.values, 0
     for n in range(min((count + 7) // 8 * 8, BLOCK)):
         sums = (
             f64(b[n]),
@@ -128,13 +126,7 @@ def _compute(kind: int, blending: Blending, own: Side, desk: Desk, count: int) -
             f64(b[n + 4 * BLOCK]),
             f64(b[n + 5 * BLOCK]),
         )
-        other = Side(
-            f64(b[n + 6 * BLOCK]),
-            f64(b[n + 7 * BLOCK]),
-            f64(b[n + 8 * BLOCK]),
-            np.int64(b[n + 9 * BLOCK]).view(np.float64),
-            np.int64(b[n + 10 * BLOCK]).view(np.float64),
-        )
+        other = Side(c[n], c[n + BLOCK], c[n + 2 * BLOCK], c[n + 3 * BLOCK], c[n + 4 * BLOCK])
         out, back = similarity(kind, blending, sums, own, other, False)
         values[n + OUT], values[n + BACK] = _as_stored(out, sums[0]), _as_stored(back, sums[0])
         unusual += (n < count) & (sums[0] > 0) & (out != out)
@@ -143,8 +135,8 @@ def _compute(kind: int, blending: Blending, own: Side, desk: Desk, count: int) -
 
 @routine
 def _compute_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array) -> None:
-    kind, items, count = upkeep.measure.kind, upkeep.statistics.items, len(partners)
-    blending, own = Blending(upkeep.measure.shrinkage, upkeep.measure.low), side_of(items[i])
+    kind, sides, count = upkeep.measure.kind, upkeep.sides, len(partners)
+    blending, own = Blending(upkeep.measure.shrinkage, upkeep.measure.low), side_of(sides[i])
     # A loop for each measure, since only a loop without branches is vectorised.
     if kind == BLEND:
         unusual = _compute(BLEND, blending, own, desk, count)
@@ -158,7 +150,7 @@ def _compute_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array) -> None:
         if np.isnan(desk.values[n + OUT]):
             j = partners[n]
             sums = pair_sums(upkeep.statistics.pairs, i, j)
-            out, back = similarity(kind, blending, sums, own, side_of(items[j]), True)
+            out, back = similarity(kind, blending, sums, own, side_of(sides[j]), True)
             desk.values[n + OUT], desk.values[n + BACK] = _as_stored(out, 1), _as_stored(back, 1)
 
 
@@ -193,7 +185,8 @@ def _count_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array) -> None:
             where(there, min(least, outs), least),
             where(there, max(greatest, outs), greatest),
         )
-        rows[i].size -= how_many(there) - how_many(there & are_filled(outs))
+        olds = load(values, OLD_OUT + at, LANES)
+        rows[i].size += how_many(there & are_filled(outs)) - how_many(there & are_filled(olds))
     widen(extremes[i], least_of(least))
     widen(extremes[i], greatest_of(greatest))
     for n in range(count):
@@ -256,36 +249,44 @@ def _follow_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array) -> None:
 
 
 @routine
-def _recompute_slots(upkeep: Upkeep, desk: Desk, i: int, start: int, end: int, alone: bool) -> None:
-    for later in (False, True):
-        if not later and upkeep.touched.size == upkeep.clock.span:
-            continue
-        count = _list_partners(upkeep, desk, i, start, end, later)
-        for first in range(0, count, BLOCK):
-            last = min(first + BLOCK, count)
-            partners = desk.partners[first:last]
-            if later:
-                _gather(upkeep, desk, i, first, last - first, True)
-            else:
-                _gather(upkeep, desk, i, first, last - first, False)
-            _compute_block(upkeep, desk, i, partners)
-            _store_block(upkeep, desk, i, partners, desk.slots[first:last])
-            if alone:
-                _count_block(upkeep, desk, i, partners)
-                _follow_block(upkeep, desk, i, partners)
+def _recompute_partners(
+    upkeep: Upkeep, desk: Desk, i: int, count: int, later: bool, alone: bool
+) -> None:
+    for n in range(AHEAD):  # for what looks ahead, and for the last vector
+        desk.partners[count + n] = desk.partners[max(count - 1, 0)]
+    for first in range(0, count, BLOCK):
+        last = min(first + BLOCK, count)
+        partners = desk.partners[first:last]
+        if later:
+            _gather(upkeep, desk, i, first, last - first, True)
+        else:
+            _gather(upkeep, desk, i, first, last - first, False)
+        _compute_block(upkeep, desk, i, partners)
+        _store_block(upkeep, desk, i, partners, desk.slots[first:last])
+        if alone:
+            _count_block(upkeep, desk, i, partners)
+            _follow_block(upkeep, desk, i, partners)
 
 
 @routine
-def recompute(upkeep: Upkeep, desk: Desk, part: int, parts: int) -> None:
+def _recompute_slots(upkeep: Upkeep, desk: Desk, i: int, start: int, end: int, alone: bool) -> None:
+    for later in (False, True):
+        if later or upkeep.clock.turns < upkeep.clock.span:
+            count = _list_partners(upkeep, desk, i, start, end, later)
+            _recompute_partners(upkeep, desk, i, count, later, alone)
+
+
+@routine
+def recompute_touched(upkeep: Upkeep, desk: Desk, part: int, parts: int) -> None:
     """Direct rows take turns over a strip of items, whose own rows then stay in the cache."""
-    touched, rows, count, widest = integers(upkeep.touched), upkeep.lists.rows, 0, 0
-    for n, item in enumerate(touched):
-        if is_ours(item, part, parts):
-            if rows[item].hashed or len(touched) == 1:
+    marked, rows, count, widest = integers(upkeep.marked), upkeep.lists.rows, 0, 0
+    for n, item in enumerate(marked):
+        if upkeep.states[item] >= TOUCHED and is_ours(item, part, parts):
+            if rows[item].hashed or upkeep.clock.turns == 1:
                 _recompute_slots(upkeep, desk, i64(item), 0, i64(rows[item].capacity), parts == 1)
             else:
                 desk.turns[count], count, widest = item, count + 1, max(widest, rows[item].capacity)
-        if count == TURNS or n + 1 == len(touched):
+        if count == TURNS or n + 1 == len(marked):
             for start in range(0, widest, STRIP):
                 for turn in desk.turns[:count]:
                     _recompute_slots(upkeep, desk, i64(turn), start, start + STRIP, parts == 1)
@@ -293,25 +294,47 @@ def recompute(upkeep: Upkeep, desk: Desk, part: int, parts: int) -> None:
 
 
 @routine
+def recompute_nudged(upkeep: Upkeep, desk: Desk, batch: Batch, changes: Array) -> None:
+    """The pairs of each nudged item with its changed raters' other items, unless those get a turn."""
+    for change in changes:
+        i, row = i64(change.item), upkeep.lists.rows[change.item]
+        if change.group % ROLES == STAYS or upkeep.states[i] != NUDGED:
+            continue
+        for later in (False, True):
+            count = 0
+            for turn in range(2):
+                for rated in batch.by_group[met_by(batch, change, turn)[0] :]:
+                    j = i64(rated.item)
+                    if j < 0:
+                        break
+                    if (j > i if later else j < i) and upkeep.states[u64(j)] < TOUCHED:
+                        table.expect(row, j)
+                        desk.partners[u64(count)], count = j, count + 1
+            for n in range(count):
+                desk.slots[n] = table.find(row, desk.partners[n])
+            _recompute_partners(upkeep, desk, i, count, later, True)
+
+
+@routine
 def begin(upkeep: Upkeep) -> None:
-    """Prepare the touched items, and choose those to relist."""
-    upkeep.clock.epoch = (upkeep.clock.epoch + 1) & 0xFFFF
-    for item in integers(upkeep.touched):
-        own = upkeep.statistics.items[item]
-        prepare(upkeep.measure, own)
-        drifted = upkeep.drifts[item] >= DRIFT * own.raters
+    """Choose the items to relist."""
+    upkeep.clock.epoch, upkeep.clock.turns = (upkeep.clock.epoch + 1) & 0xFFFF, 0
+    for item in integers(upkeep.marked):
+        share = DRIFT if upkeep.states[item] == TOUCHED else NUDGED_DRIFT
+        drifted = upkeep.drifts[item] >= share * upkeep.statistics.items[item].raters
         if drifted or upkeep.lists.lifts[item] != upkeep.listed_lifts[item]:
             upkeep.states[item], upkeep.drifts[item] = RELISTED, 0
         if drifted:
             abandon(upkeep.lists, item)
+        upkeep.clock.turns += upkeep.states[item] >= TOUCHED
 
 
 @routine
 def finish(upkeep: Upkeep) -> None:
-    for item in integers(upkeep.touched):
-        upkeep.states[item], upkeep.listed_lifts[item] = UNTOUCHED, upkeep.lists.lifts[item]
+    for item in integers(upkeep.marked):
+        upkeep.states[item], upkeep.listed_lifts[item] = UNCHANGED, upkeep.lists.lifts[item]
         table.trim(upkeep.lists.rows[item], upkeep.clock.span)
         popularity.replay(upkeep.popular, upkeep.statistics.items, upkeep.names, i64(item))
         push(upkeep.changed, item)
-    release(upkeep.touched)
+    release(upkeep.marked)
     release(upkeep.lists.stale)

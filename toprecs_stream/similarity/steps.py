@@ -7,13 +7,14 @@ from . import heads, repair, trend
 from .heads import FIRST_DEPTH, WHOLE
 from .matrix import is_ours, link, tighten
 from .repair import Desk
-from .update import Batch, Bench, arrange, update_rows
-from .upkeep import Upkeep
+from .update import Batch, Bench, arrange, mark_items, update_rows
+from .upkeep import TOUCHED, Upkeep
 
 # Threads can share ACCUMULATE, LINK, RECOMPUTE and REBUILD, but must all end one before the next.
 ARRANGE, ACCUMULATE, LINK, UNLOAD, BEGIN, RECOMPUTE, REBUILD, FINISH = (1 << n for n in range(8))
 UPDATE = ARRANGE | ACCUMULATE | LINK | UNLOAD
 REPAIR = BEGIN | RECOMPUTE | REBUILD | FINISH
+UNFINISHED = 1 << 8  # with ARRANGE: other changes will replace these before the repair
 
 
 class Workshop(Bundle):
@@ -35,18 +36,20 @@ def take(shop: Workshop, changes: Array, users: int, steps: int, part: int, part
     upkeep, bench, lists, span = shop.upkeep, shop.bench, shop.upkeep.lists, shop.upkeep.clock.span
     if steps & ARRANGE:
         arrange(upkeep, bench, shop.batch, changes, users)
+        mark_items(upkeep, shop.batch, changes, not steps & UNFINISHED)
     if steps & ACCUMULATE:
         update_rows(upkeep, bench, shop.batch, changes, part, parts)
     if steps & LINK:
-        link(lists.rows, upkeep.states, bench.fresh, span, part, parts)
+        link(lists.rows, upkeep.states, TOUCHED, bench.fresh, span, part, parts)
     if steps & UNLOAD:
         release(bench.fresh.pairs)
     if steps & BEGIN:
         release(upkeep.changed)
         trend.follow(upkeep, shop.recent, shop.recounted)
         repair.begin(upkeep)
+        repair.recompute_nudged(upkeep, shop.desk, shop.batch, changes)
     if steps & RECOMPUTE:
-        repair.recompute(upkeep, shop.desk, part, parts)
+        repair.recompute_touched(upkeep, shop.desk, part, parts)
     if steps & REBUILD:
         incoming = upkeep.measure.incoming
         for n in range(lists.stale.size if parts == 1 else span):

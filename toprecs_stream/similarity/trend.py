@@ -8,9 +8,10 @@ or falls well below it.
 
 from ..compiled import Array, Record, f32, inline, routine
 from ..storage.rows import integers, push, release
-from .upkeep import UNTOUCHED, Upkeep, touch
+from .upkeep import TOUCHED, UNCHANGED, Upkeep, mark
 
-HEADROOM = 1.5
+# A lift leaves room for the item's next rating, unless that would loosen the bound too much.
+LEAST_HEADROOM, MOST_HEADROOM = 1.5, 2.0
 
 
 @inline
@@ -27,13 +28,13 @@ def follow(upkeep: Upkeep, recent: Array, recounted: Record) -> None:
         recent[item].queued = False
         factor = _factor(measure, count, raters)
         if measure.lifted:
-            # Headroom loosens the bound, so it is only for an item whose next rating fits in it.
-            fits = _factor(measure, count + 1, raters + 1) <= factor * HEADROOM
+            step = _factor(measure, count + 1, raters + 1) / factor
+            headroom = max(1.01 * step, LEAST_HEADROOM) if step < MOST_HEADROOM else 1.0
             is_new = upkeep.drifts[item] >= raters
-            if is_new or not factor <= lifts[item] <= factor * HEADROOM * 1.1:
-                lifts[item] = factor * HEADROOM if fits else factor
-                touch(upkeep, item)
-        if factor != upkeep.factors[item] and upkeep.states[item] == UNTOUCHED:
+            if is_new or not factor <= lifts[item] <= 1.1 * factor * max(headroom, LEAST_HEADROOM):
+                lifts[item] = factor * headroom
+                mark(upkeep, item, TOUCHED)
+        if factor != upkeep.factors[item] and upkeep.states[item] == UNCHANGED:
             push(upkeep.changed, item)
         upkeep.factors[item] = factor
     release(recounted)

@@ -13,8 +13,9 @@ from ..storage.rows import record, resize, view
 from ..vectors import convert, load, store, vector_of
 from . import pairs
 from .matrix import AHEAD, Fresh, is_ours
+from .measures import prepare
 from .pairs import NARROW, SUMS, Statistics, key_of
-from .upkeep import Upkeep, touch
+from .upkeep import NUDGED, TOUCHED, Upkeep, mark
 
 RATED = record(("item", "i4"), ("value", "f4"))
 # An item's increments are its six sums and then how often it was met, in one line of the cache.
@@ -56,7 +57,7 @@ def _sort_by_digit(source: Array, target: Array, starts: Array, shift: int) -> N
 @routine
 def arrange(upkeep: Upkeep, bench: Bench, batch: Batch, changes: Array, users: int) -> None:
     """Sort the changes by item, fill the groups, and update the items' own sums."""
-    bits, starts = 1, batch.starts[: ROLES * users]
+    bits, starts = 1, batch.starts[: ROLES * users + 1]
     while 1 << 2 * bits < upkeep.clock.span:
         bits += 1
     _sort_by_digit(changes, batch.spare, bench.partners[: 1 << bits], 0)
@@ -79,11 +80,25 @@ def arrange(upkeep: Upkeep, bench: Bench, batch: Batch, changes: Array, users: i
             own.total += sign * change.value
             own.squares += sign * change.value * change.value
             upkeep.drifts[change.item] += 1
-            touch(upkeep, change.item)
+
+
+@routine
+def mark_items(upkeep: Upkeep, batch: Batch, changes: Array, may_nudge: bool) -> None:
+    """Update the changed items' sides, and decide how much of each to compute again."""
+    met = 0  # at least as many as the item's changed pairs, and 1
+    for n, change in enumerate(changes):
+        item, role = i64(change.item), change.group % ROLES
+        if role != STAYS:
+            met += batch.starts[change.group - role + ROLES] - batch.starts[change.group - role]
+        if met and (n + 1 == len(changes) or changes[n + 1].item != item):
+            moved = prepare(upkeep.measure, upkeep.statistics.items[item], upkeep.sides[item])
+            is_slight = may_nudge and not moved and 2 * met < upkeep.lists.rows[item].size
+            mark(upkeep, item, NUDGED if is_slight else TOUCHED)
+            met = 0
 
 
 @inline
-def _met_by(batch: Batch, change: Record, turn: int) -> tuple[int, float]:
+def met_by(batch: Batch, change: Record, turn: int) -> tuple[int, float]:
     """Where each of the two groups starts whose co-ratings with this one change, and the sign.
 
     Two ratings that both stay are already counted. One that enters never met one that leaves.
@@ -99,7 +114,7 @@ def _met_by(batch: Batch, change: Record, turn: int) -> tuple[int, float]:
 @inline
 def _accumulate(bench: Bench, batch: Batch, change: Record, turn: int) -> int:
     """Add or remove one rating's co-ratings with a group's later items. Returns how many."""
-    start, sign = _met_by(batch, change, turn)
+    start, sign = met_by(batch, change, turn)
     item, own, at = change.item, sign * change.value, u64(start)
     if batch.by_group[at].item <= item:
         return 0
@@ -128,7 +143,7 @@ def _gather_row(bench: Bench, batch: Batch, changes: Array, span: int) -> int:
     elif work:
         for change in changes:
             for turn in range(2):
-                for rated in batch.by_group[_met_by(batch, change, turn)[0] :]:
+                for rated in batch.by_group[met_by(batch, change, turn)[0] :]:
                     if rated.item <= item:
                         break
                     met = u64(INCREMENTS * rated.item + MET)
@@ -176,7 +191,7 @@ def update_rows(
             continue
         # After one event each row has one change, and its one cell is far from the last row's.
         coming = changes[min(end + AHEAD, len(changes) - 1)]
-        other = batch.by_group[_met_by(batch, coming, 0)[0]].item
+        other = batch.by_group[met_by(batch, coming, 0)[0]].item
         if parts == 1 and other > coming.item:
             table.expect_cell(statistics.pairs[coming.item], key_of(coming.item, other))
         if is_ours(item, part, parts):

@@ -6,11 +6,13 @@ from ..storage.rows import push, record
 from .heads import Lists
 from .pairs import Statistics
 
-# An item's state, from its first change until the end of the repair. A *relisted* item's entries
-# are put back at their true levels in every list, and its own head is built again.
-UNTOUCHED, TOUCHED, RELISTED = 0, 1, 2
-# `span` is above every item number. `epoch` tells one repair from the next.
-CLOCK = record(("span", "i8"), ("epoch", "i8"))
+# An item's state, from its first change until the end of the repair. If it is *nudged*, only the
+# pairs whose sums changed are computed again; if *touched*, all of its pairs. A *relisted* item's
+# entries are also put back at their true levels in every list.
+UNCHANGED, NUDGED, TOUCHED, RELISTED = range(4)
+# `span` is above every item number. `epoch` tells one repair from the next, and `turns` counts
+# its items that are touched or relisted.
+CLOCK = record(("span", "i8"), ("epoch", "i8"), ("turns", "i8"))
 
 
 class Upkeep(Bundle):
@@ -20,9 +22,10 @@ class Upkeep(Bundle):
     lists: Lists
     names: Array
     popular: Array  # see popularity.py
-    touched: Record  # the items to repair
+    marked: Record  # the items to repair
     changed: Record  # after a repair: those, and the items whose trend factor has moved
     # By item:
+    sides: Array  # SIDE
     states: Array
     drifts: Array  # how many ratings have come or gone since it was last relisted
     factors: Array  # see trend.py
@@ -32,7 +35,7 @@ class Upkeep(Bundle):
 
 
 @inline
-def touch(upkeep: Upkeep, item: int) -> None:
-    if upkeep.states[item] == UNTOUCHED:
-        upkeep.states[item] = TOUCHED
-        push(upkeep.touched, item)
+def mark(upkeep: Upkeep, item: int, state: int) -> None:
+    if upkeep.states[item] == UNCHANGED:
+        push(upkeep.marked, item)
+    upkeep.states[item] = max(upkeep.states[item], state)

@@ -211,5 +211,9 @@ def predict(model: Model, work: Work, user: Record, item: int) -> float:
 
 @kernel
 def similarity(model: Model, measure: Record, category_weight: float, x: int, j: int) -> float:
-    value = lookup(model.rows[x], j) if x != j else self_similarity(measure, model.items[x])
+    value = (
+        lookup(model.rows[x], j)
+        if x != j
+        else self_similarity(measure, model.items[x], model.sides[x])
+    )
     return mixed(model, category_weight, value, x, j)

@@ -138,6 +138,7 @@ class Searcher:
             self._model = Model(
                 upkeep.names,
                 upkeep.statistics.items,
+                upkeep.sides,
                 lists.rows,
                 lists.heads,
                 lists.lifts,

@@ -65,6 +65,7 @@ class Model(Bundle):
 
     names: Array
     items: Array
+    sides: Array
     rows: Array
     heads: Array
     lifts: Array

@@ -12,7 +12,7 @@ from .ratings.ledger import Ledger
 from .results import Changes, Recommendation, Size
 from .settings import ModelSettings
 from .similarity.index import SimilarityIndex
-from .topk.lists import Lists, only_list
+from .topk.lists import Lists
 from .topk.memory import NO_RECALL, Journal, ListMemory, Recall
 from .topk.searcher import Question, Searcher
 
@@ -37,7 +37,7 @@ class Engine:
         self._interrupted = False
 
     def writing(self) -> Ledger:
-        if self.store.appended > max(_UNRESOLVED_LIMIT, self.store.entries // 2):
+        if self.store.appended > _UNRESOLVED_LIMIT and 2 * self.store.appended > self.store.entries:
             self.settle()
         self._settled = False
         return self.ledger
@@ -127,10 +127,10 @@ class Engine:
     def list_of(self, user: str, question: Question) -> list[Recommendation]:
         """As `lists` for one user, with less to set up."""
         store = self.store
-        answers = self.searcher.answer_one(
-            store.users.array, store.user_ids.number.get(user, -1), question
+        number = store.user_ids.number.get(user, -1)
+        return self.searcher.answer_one(store.users.array, number, question).read(
+            store.item_ids.text
         )
-        return only_list(answers, store.item_ids.text)
 
     def remembered_lists(
         self, ids: list[str], question: Question, threads: int, memory: ListMemory, filters: object

@@ -65,7 +65,8 @@ class Ledger:
     def _stamp(self, timestamp: Time | None) -> int:
         """Call this last, since it accepts the time."""
         time = self._next_time() if timestamp is None else to_micros(timestamp)
-        self.now = max(self.now, time)
+        if time > self.now:
+            self.now = time
         return time
 
     def _stamp_many(self, times: Array) -> Array:

@@ -18,14 +18,18 @@ from ..storage.rows import ROW, clear, prefetch, push, record, reserve, view
 from ..vectors import (
     LANES,
     Vector,
+    convert,
     counting,
     first_of,
+    full,
+    greatest_of,
     how_many,
     load,
     load_some,
     packed,
     reinterpret,
     store,
+    where,
 )
 from .matrix import is_vacant, items_at, lookup, pick, values_of
 
@@ -221,13 +225,12 @@ def scan(row: Record, lifts: Array, cut: int, out: Array) -> int:
 
     Returns how many entries that is.
     """
-    count = below = 0
-    for slot, value in enumerate(values_of(row)):
-        if value > 0:
-            item = table.key_at(row, slot)
-            level = level_of(value * lifts[u64(item)])
-            below = max(below, level if level < cut else 0)
-            out[count] = level << 32 | item
-            count += level >= cut
-    out[count] = below << 32
+    count, below = 0, full(np.int32(0))
+    for slot in range(0, row.capacity, LANES):
+        levels = levels_of(load_some(values_of(row), slot) * pick(lifts, row, slot))
+        wanted, below = levels >= cut, max(below, where(levels < cut, levels, 0))
+        items = convert(packed(items_at(row, slot), wanted), np.int64)
+        store(out, count, convert(packed(levels, wanted), np.int64) * (1 << 32) | items)
+        count += how_many(wanted)
+    out[count] = i64(greatest_of(below)) << 32
     return count

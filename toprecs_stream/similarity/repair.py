@@ -40,7 +40,7 @@ from .matrix import (
     values_of,
     widen,
 )
-from .measures import BLEND, COSINE, JACCARD, PEARSON, Blending, Side, prepare, side_of, similarity
+from .measures import BLEND, COSINE, JACCARD, PEARSON, Blending, Side, side_of, similarity
 from .pairs import key_of, mirrored, pair_sums, sums_in
 from .update import Batch, met_by
 from .upkeep import NUDGED, RELISTED, TOUCHED, UNCHANGED, Upkeep

@@ -1,6 +1,6 @@
 """Many lists as arrays, which become Python objects only when they are asked for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from itertools import count, repeat
 from typing import Any
@@ -15,7 +15,7 @@ _recommendation = partial(tuple.__new__, Recommendation)
 
 
 def _as_list(
-    summary: Any, ids: list[str], scores: Sequence[float], because: Iterator[Any]
+    summary: Any, ids: list[str], scores: list[float], because: Iterator[Any]
 ) -> list[Recommendation]:
     _, size, similar = summary
     entries = list(map(_recommendation, zip(ids[:similar], scores, repeat("similar"), because)))
@@ -24,12 +24,18 @@ def _as_list(
     return entries
 
 
-def only_list(answers: Answers, ids: Array) -> list[Recommendation]:
-    """`Lists(answers, ids)[0]`, sooner."""
-    if answers.reasons.size or not answers.entries.size:
-        return Lists(answers, ids)[0]
-    scores, items = zip(*answers.entries.tolist()[0], strict=True)
-    return _as_list(answers.summaries.item(0), list(map(ids.item, items)), scores, _NO_REASONS)
+class OneList:
+    """Reads the answers for one user, which each search writes over, sooner than `Lists` can."""
+
+    def __init__(self, answers: Answers) -> None:
+        self.answers, self._is_plain = answers, answers.reasons.size == 0
+        self._items, self._scores = answers.entries["item"][0], answers.entries["score"][0]
+
+    def read(self, ids: Array) -> list[Recommendation]:
+        if not self._is_plain:
+            return Lists(self.answers, ids)[0]
+        summary = self.answers.summaries.item(0)
+        return _as_list(summary, ids.take(self._items).tolist(), self._scores.tolist(), _NO_REASONS)
 
 
 class Lists:

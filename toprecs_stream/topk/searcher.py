@@ -17,6 +17,7 @@ from ..storage.rows import Queue, aligned_zeros, new_record
 from ..threads import side_by_side
 from ..vectors import LANES
 from . import bound, network, search, sweep, two_phase
+from .lists import OneList
 from .memory import NO_RECALL, Recall
 from .profile import BANDS
 from .search import SCORED, SUMMARY, Answers, Job
@@ -225,20 +226,20 @@ class Searcher:
             self._deepen()  # only now, when no search is reading the heads
         return answers
 
-    def answer_one(self, users: Array, number: int, question: Question) -> Answers:
+    def answer_one(self, users: Array, number: int, question: Question) -> OneList:
         """As `answer`, in arrays that the next call writes over."""
         if self._uses_thresholds or question.k == 0:
-            return self.answer(users, np.array([number], np.int32), question)
+            return OneList(self.answer(users, np.array([number], np.int32), question))
         model, job = self._prepare(question), self._single
         if job is None or job.users is not users:
-            self._single_answers = _new_answers(1, question)
+            self._one_list = OneList(_new_answers(1, question))
             asked = users, np.zeros(1, np.int32), _NO_THRESHOLDS
-            flat = [array.ravel() for array in self._single_answers]
+            flat = [array.ravel() for array in self._one_list.answers]
             job = self._single = Job(model, self._works[0], NO_RECALL, *asked, *flat)
         job.numbers[0] = number
         if search.answer(job, 0, 1)[1]:
             self._deepen()
-        return self._single_answers
+        return self._one_list
 
     def _deepen(self) -> None:
         for work in self._works:

@@ -1,7 +1,7 @@
 """Time and memory as the data grows. Each case runs in a process of its own.
 
-Times are CPU time, on one thread. Memory is the whole process's, the interpreter and the kernels
-included. The Netflix shape needs about 14 GiB.
+Loading may use every core; all else is CPU time, on one thread. Memory is the whole process's, the
+interpreter and the kernels included. The Netflix shape needs about 14 GiB.
 """
 
 import multiprocessing
@@ -19,7 +19,7 @@ import psutil
 
 from benchmarks import datasets, results
 from benchmarks.datasets import text
-from benchmarks.results import Figure, cpu_seconds
+from benchmarks.results import Figure, cpu_seconds, seconds
 from toprecs_daemon.loop import Loop
 from toprecs_daemon.settings import Settings
 from toprecs_daemon.simulate import SHAPES, Shape
@@ -81,7 +81,7 @@ def measure(name: str, folder: Path) -> list[Figure]:
         model.rate(user, *rest)
         model.recommend(user)
 
-    loading = cpu_seconds(load)
+    loading = seconds(load)
     users = text(np.random.default_rng(0).permutation(shape.users)[: 2 * SAMPLE])
     model.recommend_many(users[:SAMPLE])  # deepens the heads, as the first of all lists would
     each = cpu_seconds(model.recommend_many, users[SAMPLE:]) / SAMPLE

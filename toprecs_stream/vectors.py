@@ -217,12 +217,14 @@ def vector_of(_: Any, numbers: Any) -> Any:
 
 @intrinsic
 def convert(_: Any, vector: Any, dtype: Any) -> Any:
-    """To another NumPy type: integers from floats or from integers, or wider floats."""
+    """To another NumPy type. Floats cannot be narrowed."""
     kind = vector.of(dtype.instance_type)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if isinstance(vector.dtype, types.Float):
             way = builder.fpext if isinstance(kind.dtype, types.Float) else builder.fptosi
+        elif isinstance(kind.dtype, types.Float):
+            way = builder.sitofp
         else:
             way = builder.sext if kind.dtype.bitwidth > vector.dtype.bitwidth else builder.trunc
         return way(arguments[0], context.get_value_type(kind))

@@ -108,8 +108,8 @@ def link(
 ) -> None:
     """Make room for new pairs, in both directions, in one of `parts` shares of the rows.
 
-    The repair finds a pair from its smaller item if its state is `touched` or more. The larger one's cell then
-    needs no link if its row is direct, which saves a visit to that row.
+    The repair finds a pair from its smaller item if that one's state is `touched` or more. The
+    larger one's cell then needs no link if its row is direct, which saves a visit to that row.
     """
     pairs, arrivals, at = integers(fresh.pairs), fresh.arrivals, 0
     while at < len(pairs):

@@ -31,7 +31,7 @@ SIDE = record(
     ("parts", "f8"), ("total", "f8"), ("size", "f8"), ("as_rated", "f8"), ("as_candidate", "f8")
 )
 # Above so many raters, `blend` rounds their mean to so many steps of the scale, and their number n
-# up to the next ⌊m² / 4⌋, a step of √n. Most ratings then leave the side, and so the row, as it was.
+# up to the next ⌊m² / 4⌋, a step of √n. Most ratings then leave the side as it was.
 EXACT_RATERS, MEAN_STEPS = 8, 20
 
 

@@ -72,7 +72,7 @@ class Desk(Bundle):
 
 @inline
 def _list_partners(upkeep: Upkeep, desk: Desk, i: int, start: int, end: int, later: bool) -> int:
-    """List, from some slots, those with a later number or else the earlier ones that get no turn."""
+    """List, from some slots, the later items, or else the earlier ones that get no turn."""
     row, count = upkeep.lists.rows[i], 0
     if not row.hashed:
         start, end = (max(start, i // LANES * LANES), end) if later else (start, min(end, i))
@@ -295,7 +295,7 @@ def recompute_touched(upkeep: Upkeep, desk: Desk, part: int, parts: int) -> None
 
 @routine
 def recompute_nudged(upkeep: Upkeep, desk: Desk, batch: Batch, changes: Array) -> None:
-    """The pairs of each nudged item with its changed raters' other items, unless those get a turn."""
+    """Each nudged item's pairs with its changed raters' other items, unless those get a turn."""
     for change in changes:
         i, row = i64(change.item), upkeep.lists.rows[change.item]
         if change.group % ROLES == STAYS or upkeep.states[i] != NUDGED:

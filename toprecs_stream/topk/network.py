@@ -1,7 +1,7 @@
 """The N greatest terms of `LANES` candidates at once, by a merging network with no branches.
 
 `greatest` holds a vector for each rank, the first rank first. Terms are compared by their bits:
-positive floats order as integers do, and the rest are at most 0, which is what a rank starts at.
+positive floats order as integers do, and the rest are at most 0.
 """
 
 import numpy as np
@@ -19,9 +19,10 @@ def words(neighbors: int) -> int:
 
 
 @inline
-def reset(greatest: Array, ranks: int) -> None:
+def reset(greatest: Array, ranks: int, nothing: int) -> None:
+    """Empty the ranks. A term must be above `nothing` to enter."""
     for rank in range(ranks + STRIDE):
-        store(greatest, rank * LANES, full(np.int32(0)))
+        store(greatest, rank * LANES, full(np.int32(nothing)))
 
 
 @inline

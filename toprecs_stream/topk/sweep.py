@@ -1,8 +1,11 @@
-"""Eq. 1 for all candidates, a tile at a time, to narrow the field.
+"""A bound on Eq. 1 for every candidate, a tile at a time, to narrow the field.
 
 Eq. 1 is not monotone, so no reading of the lists' heads can bound it. This looks at everything that
-Naive-1 does, but a vector of candidates to an instruction. It works in 32 bits, so its scores serve
-as bounds, and the few candidates that they leave are scored exactly.
+Naive-1 does, but a vector of candidates to an instruction, and keeps each one's N greatest *keys*.
+
+A key is a similarity with its last bits replaced by the user's rating. Near ties thus go to the
+higher rating, which is why the result is a bound. Ties at exactly 1 are far too common for that, so
+those keys go on above 1, in order of id.
 """
 
 import numpy as np
@@ -11,18 +14,18 @@ from ..compiled import Array, bits_of, f32, i64, inline, routine, u64, viewer
 from ..similarity.matrix import values_of
 from ..storage import table
 from ..storage.rows import prefetch, record, reserve, view
-from ..vectors import LANES, Vector, full, load, reinterpret, store, where
+from ..vectors import LANES, Vector, convert, full, load, reinterpret, store, where
 from . import network
-from .network import STRIDE, four_at, sift
+from .network import STRIDE, sift
 from .shortlist import ALL, clear_excess, score_selected, select, select_likeliest
 from .state import Model, Work
 
 TILE = 256  # candidates; their N greatest stay in the first-level cache
-ROUNDING = 2.0**-22  # for each term of a 32-bit sum
+RATING_BITS = 10
+RATING_MASK = (1 << RATING_BITS) - 1
+ONE, MOST_TIES = 0x3F800000, (1 << 20) - 1  # the bits of 1.0, and the room that is left above them
 # A similarity from a hashed row, and its place among the copies of the rows' tiles.
 LOOSE = record(("place", "i4"), ("bits", "i4"))
-# The N-th greatest, the ties still to take, and the sums of Eq. 1 below and above the line.
-Weighing = tuple[Vector, Vector, Vector, Vector]
 
 
 def spare_words(span: int, neighbors: int) -> int:
@@ -91,75 +94,49 @@ def _locate(model: Model, work: Work, start: int, loose: Array) -> None:
         every[u64(entry.place)] = entry.bits
 
 
+@inline
+def _source(work: Work, codes: Array, position: int) -> tuple[int, Vector, Vector]:
+    """Where a rated item's tile is, its key at 1, and its rating."""
+    return work.entries[position], full(codes[position]), full(codes[position]) & RATING_MASK
+
+
+@inline
+def _keys(source: tuple[int, Vector, Vector], lane: int) -> Vector:
+    bits = load(_tile_at(source[0]), lane, LANES)
+    return where(bits == ONE, source[1], bits & ~RATING_MASK | source[2])
+
+
 @routine
-def _find_greatest(work: Work, ranks: int) -> None:
+def _find_greatest(work: Work, codes: Array, ranks: int) -> None:
     size, tiles = work.search.size, work.entries
     for lane in range(0, TILE, LANES):
-        network.reset(_greatest(work, ranks, lane), ranks)
-    for first in range(0, size, STRIDE):
-        a, b = _tile_at(tiles[first]), _tile_at(tiles[first + 1])
-        c, d = _tile_at(tiles[first + 2]), _tile_at(tiles[first + 3])
+        network.reset(_greatest(work, ranks, lane), ranks, RATING_MASK)
+    last = (size - 1) // STRIDE * STRIDE
+    # The smaller ids come first, so that later ties change nothing.
+    for first in range(last, -1, -STRIDE):
+        a, b = _source(work, codes, first), _source(work, codes, first + 1)
+        c, d = _source(work, codes, first + 2), _source(work, codes, first + 3)
         # The next rows, or else the first rows of the next tile.
-        coming, onward = (first + STRIDE, 0) if first + STRIDE < size else (0, 4 * TILE)
+        coming, onward = (first - STRIDE, 0) if first else (last, 4 * TILE)
         w, x, y, z = tiles[coming], tiles[coming + 1], tiles[coming + 2], tiles[coming + 3]
         for lane in range(0, TILE, LANES):
             for address in (w, x, y, z):
                 prefetch(address + onward + 4 * lane)
-            terms = (
-                load(a, lane, LANES),
-                load(b, lane, LANES),
-                load(c, lane, LANES),
-                load(d, lane, LANES),
-            )
-            sift(_greatest(work, ranks, lane), ranks, first, terms)
+            keys = _keys(a, lane), _keys(b, lane), _keys(c, lane), _keys(d, lane)
+            sift(_greatest(work, ranks, lane), ranks, last - first, keys)
 
 
 @inline
-def _start_weighing(work: Work, lane: int) -> Weighing:
-    nth = ties = full(np.int32(0))
-    ranks = work.search.neighbors
-    if work.search.size > ranks:
-        greatest = _greatest(work, ranks, lane)
-        nth = load(greatest, (ranks - 1) * LANES, LANES)
+def _score_tile(work: Work, ranks: int, start: int) -> None:
+    """Leave Eq. 1 as the excess: in the ratings' code, and 1 more so that it is never 0."""
+    for lane in range(0, TILE, LANES):
+        greatest, total, weighted = _greatest(work, ranks, lane), full(f32(0)), full(f32(0))
         for rank in range(ranks):
-            ties = where(load(greatest, rank * LANES, LANES) == nth, ties + 1, ties)
-    return nth, ties, full(f32(0)), full(f32(0))
-
-
-@inline
-def _weigh(weighing: Weighing, bits: Vector, rating: float) -> Weighing:
-    """Take what lies above the N-th greatest, and as many ties as belong."""
-    (nth, ties, total, weighted), values = weighing, reinterpret(bits, np.float32)
-    taken = bits >= where(ties > 0, nth, nth + 1)
-    ties = where(bits == nth, ties - 1, ties)
-    return (
-        nth,
-        ties,
-        where(taken, total + values, total),
-        where(taken, weighted + values * rating, weighted),
-    )
-
-
-@inline
-def _excess(weighing: Weighing) -> Vector:
-    """The score above the lowest rating, and one hundredth more so that it is never 0."""
-    return where(weighing[2] > 0, weighing[3] / weighing[2] + 1, 0)
-
-
-@routine
-def _score_tile(work: Work, start: int, ratings: Array) -> None:
-    for lane in range(0, TILE, 4 * LANES):  # four vectors abreast, so that no sum waits
-        a, b = _start_weighing(work, lane), _start_weighing(work, lane + LANES)
-        c, d = _start_weighing(work, lane + 2 * LANES), _start_weighing(work, lane + 3 * LANES)
-        for position in range(len(ratings) - 1, -1, -1):  # the smaller id first
-            bits, rating = (
-                four_at(_tile_at(work.entries[u64(position)]), lane),
-                ratings[u64(position)],
-            )
-            a, b = _weigh(a, bits[0], rating), _weigh(b, bits[1], rating)
-            c, d = _weigh(c, bits[2], rating), _weigh(d, bits[3], rating)
-        for n, weighing in enumerate((a, b, c, d)):
-            store(work.excess, start + lane + n * LANES, _excess(weighing))
+            keys = load(greatest, rank * LANES, LANES)
+            similarities = reinterpret(min(keys & ~RATING_MASK, ONE), np.float32)
+            total = total + similarities
+            weighted = weighted + similarities * convert(keys & RATING_MASK, np.float32)
+        store(work.excess, start + lane, where(total > 0, weighted / total + 1, 0))
 
 
 @inline
@@ -173,21 +150,26 @@ def _is_barren(model: Model, work: Work, start: int) -> bool:
 
 @routine
 def sweep(model: Model, work: Work) -> None:
-    search, span = work.search, work.search.span
-    after = i64(_greatest(work, search.neighbors, TILE).ctypes.data)
+    search, span, size = work.search, work.search.span, work.search.size
+    ranks, low, highest = min(search.neighbors, size), i64(search.low), i64(search.low)
+    after = i64(_greatest(work, ranks, TILE).ctypes.data)
     ends = view(after, (span + TILE - 1) // TILE, np.int32)
     loose = view(_sort_loose(model, work, ends), 1 << 31, LOOSE)
-    ratings, highest = view(work.ranks.ctypes.data, search.size, np.float32), search.low
-    for position, rated in enumerate(work.profile[: search.size]):
-        ratings[position], highest = rated.rating - search.low, max(highest, rated.rating)
+    unit = (i64(search.high) - low) // RATING_MASK + 1  # hundredths to a step of the code
+    codes = view(work.ranks.ctypes.data, size + STRIDE, np.int32)  # each rating's key at 1
+    for position, rated in enumerate(work.profile[:size]):
+        order, highest = max(MOST_TIES - (size - position), 0), max(highest, rated.rating)
+        codes[position] = ONE + (order << RATING_BITS) + (rated.rating - low + unit - 1) // unit
     for tile in range(len(ends)):
         if not _is_barren(model, work, tile * TILE):
             _locate(model, work, tile * TILE, loose[ends[tile - 1] if tile else 0 : ends[tile]])
-            if search.size > search.neighbors:
-                _find_greatest(work, search.neighbors)
-            _score_tile(work, tile * TILE, ratings)
-    slack = (2 * min(search.neighbors, search.size) + 2) * ROUNDING * (search.high - search.low + 1)
-    search.base, search.gain, search.cap = (search.low - 1 + slack) / 100, 1 / 100, highest / 100
+            _find_greatest(work, codes, ranks)
+            _score_tile(work, ranks, tile * TILE)
+    # For the similarities' lost bits, and for sums in 32 bits.
+    slack = (2.0 ** (RATING_BITS - 23) / 2 + (ranks + 1) * 2.0**-21) * (
+        search.high - low + 2 * unit
+    )
+    search.base, search.gain, search.cap = (low - unit + slack) / 100, unit / 100, highest / 100
     search.reached = ALL
     search.looked_up += span * search.size
     score_selected(model, work, select_likeliest(model, work))

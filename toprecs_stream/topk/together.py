@@ -53,7 +53,7 @@ def score_together(model: Model, work: Work, candidates: Array) -> None:
     used = counting(0) < count
     lifts = gather(model.lifts, items) * (1 / SLACK)
     farthest = greatest_of(items) if search.category_weight == 0 else 1 << 31
-    network.reset(greatest, ranks)
+    network.reset(greatest, ranks, 0)
     position = seen = 0
     while True:
         needed, chosen = least_of(where(used, at_rank(greatest, ranks - 1) * lifts, np.inf)), 0

@@ -6,7 +6,7 @@ is at most min(base + gain × excess, cap), once its lift is exchanged for its t
 
 import numpy as np
 
-from ..compiled import f32, i64, inline, routine, u64
+from ..compiled import f32, f64, i64, inline, routine, u64
 from ..storage.names import precedes
 from ..storage.ranking import bar, offer, sort
 from ..vectors import (
@@ -101,15 +101,20 @@ def select_likeliest(model: Model, work: Work) -> int:
         greatest = full(f32(0))
         for at in range(0, _reached(work), LANES):
             greatest = max(greatest, _reached_at(work, at)[1])
-        count = select(model, work, limit, least_of(greatest))  # each lane has one that passes
+        # Each lane has one with enough, and so do all that tie at the cap.
+        enough = min(f64(least_of(greatest)), _least_excess(work, search.cap))
+        count = select(model, work, limit, enough)
         if count >= search.k:
             return count
     return select(model, work, limit, 0.0)
 
 
 @routine
-def score_selected(model: Model, work: Work, count: int) -> None:
-    """Score the first `count` of `ranks`, the greatest bound first, while any could get in."""
+def score_selected(model: Model, work: Work, count: int) -> bool:
+    """Score the first `count` of `ranks`, the greatest bound first, while any could get in.
+
+    Returns whether it came to the end of them.
+    """
     search = work.search
     step = 1 if search.scoring == RATING else LANES
     if count > step:
@@ -121,11 +126,12 @@ def score_selected(model: Model, work: Work, count: int) -> None:
                 break
             end -= 1
         if end == start:
-            break
+            return False
         if search.scoring == RATING:
             score_exactly(model, work, i64(work.ranks[start].item))
         else:
             score_together(model, work, work.ranks[start:end])
+    return True
 
 
 @routine

@@ -10,11 +10,22 @@ those keys go on above 1, in order of id.
 
 import numpy as np
 
-from ..compiled import Array, bits_of, f32, i64, inline, routine, u64, viewer
-from ..similarity.matrix import values_of
-from ..storage import table
+from ..compiled import Array, f32, i64, inline, routine, u64, viewer
+from ..similarity.matrix import items_at, values_of
 from ..storage.rows import prefetch, record, reserve, view
-from ..vectors import LANES, Vector, convert, full, load, reinterpret, store, where
+from ..vectors import (
+    LANES,
+    Vector,
+    convert,
+    full,
+    how_many,
+    load,
+    load_some,
+    packed,
+    reinterpret,
+    store,
+    where,
+)
 from . import network
 from .network import STRIDE, sift
 from .shortlist import ALL, clear_excess, score_selected, select, select_likeliest
@@ -50,27 +61,36 @@ def _sort_loose(model: Model, work: Work, ends: Array) -> int:
 
     Returns their address, and leaves each tile's end in `ends`.
     """
-    profile, scratch = work.profile[: work.search.size], work.scratch
-    for tile in range(len(ends)):
-        ends[tile] = 0
+    profile, scratch, most = work.profile[: work.search.size], work.scratch, LANES
     for rated in profile:
-        row = model.rows[rated.item]
-        for slot, value in enumerate(values_of(row) if row.hashed else values_of(row)[:0]):
-            ends[u64(max(table.key_at(row, slot), 0) // TILE)] += value > 0
-    total = 0
-    for tile in range(len(ends)):
-        total, ends[tile] = total + ends[tile], total
+        most += model.rows[rated.item].size * model.rows[rated.item].hashed
     copies = 4 * TILE * (len(profile) + STRIDE)
-    reserve(scratch, (copies + 8 * total) // 64 + 1, 64)
-    loose = view(scratch.address + copies, total, LOOSE)
+    reserve(scratch, (copies + 16 * most) // 64 + 1, 64)
+    loose = view(scratch.address + copies, most, LOOSE)
+    items = view(scratch.address + copies + 8 * most, most, np.int32)
+    bits, count = view(scratch.address + copies + 12 * most, most, np.int32), 0
     for position, rated in enumerate(profile):
         row = model.rows[rated.item]
-        for slot, value in enumerate(values_of(row) if row.hashed else values_of(row)[:0]):
-            if value > 0:
-                item = u64(table.key_at(row, slot))
-                entry = loose[u64(ends[item // u64(TILE)])]
-                entry.place, entry.bits = position * TILE + i64(item % u64(TILE)), bits_of(value)
-                ends[item // u64(TILE)] += 1
+        for slot in range(0, row.capacity * row.hashed, LANES):
+            values = reinterpret(load_some(values_of(row), slot), np.int32)
+            store(items, count, packed(items_at(row, slot), values > 0))
+            store(bits, count, packed(values, values > 0))
+            count += how_many(values > 0)
+        work.entries[position] = count
+    for tile in range(len(ends)):
+        ends[tile] = 0
+    for item in items[:count]:
+        ends[u64(item) // u64(TILE)] += 1
+    total = start = 0
+    for tile in range(len(ends)):
+        total, ends[tile] = total + ends[tile], total
+    for position, end in enumerate(work.entries[: len(profile)]):
+        for n in range(start, end):
+            own, lane = u64(items[n]) // u64(TILE), items[n] & TILE - 1
+            entry = loose[u64(ends[own])]
+            entry.place, entry.bits = position * TILE + lane, bits[n]
+            ends[own] += 1
+        start = end
     return scratch.address + copies
 
 
@@ -172,6 +192,7 @@ def sweep(model: Model, work: Work) -> None:
     search.base, search.gain, search.cap = (low - unit + slack) / 100, unit / 100, highest / 100
     search.reached = ALL
     search.looked_up += span * search.size
-    score_selected(model, work, select_likeliest(model, work))
-    score_selected(model, work, select(model, work, span, 0.0))
+    # With no lifts, the likeliest have the greatest bounds: if one cannot get in, no other can.
+    if score_selected(model, work, select_likeliest(model, work)):
+        score_selected(model, work, select(model, work, span, 0.0))
     clear_excess(work)

@@ -23,7 +23,7 @@ from toprecs_daemon.settings import load_settings
 from toprecs_daemon.simulate import SHAPES, generate
 from toprecs_daemon.state.folder import StateFolder, capture, rebuild
 
-SHAPE = SHAPES["1m"].scaled(ratings=2, users=5)
+SHAPE = SHAPES["1m"].scaled(ratings=6, users=25)
 PARTITIONS = 12
 #: More changed items than a list can be revised for, so that every list takes a full search.
 EVENTS_A_ROUND = 100

@@ -2,9 +2,8 @@
 
 import threading
 from collections.abc import Iterable, Mapping
-from copy import copy
 from dataclasses import asdict
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice
 from typing import Any, Self, TypedDict, Unpack
 
@@ -19,10 +18,12 @@ from .settings import ModelSettings
 from .similarity.distribution import Fit, fit, histogram
 from .topk.lists import Lists
 from .topk.memory import ListMemory
-from .topk.searcher import Question
+from .topk.searcher import NO_FILTER, Question
 from .topk.state import SHALLOW
 
 _HISTOGRAM_SLOTS = 4_000_000
+_WHOLE = (int, np.integer)
+_question = partial(tuple.__new__, Question)  # quicker than its own constructor
 
 
 class Options(TypedDict, total=False):
@@ -32,17 +33,6 @@ class Options(TypedDict, total=False):
     category: str | None
     allow: Iterable[Id] | None
     exclude: Iterable[Id] | None
-
-
-@lru_cache(maxsize=64, typed=True)
-def _plain_question(
-    k: int, scoring: str | None, explain: int, span: int, usual_scoring: str, neighbors: int
-) -> Question:
-    for name, value in (("k", k), ("explain", explain)):
-        if not isinstance(value, (int, np.integer)) or value < 0:
-            raise ValueError(f"{name} is {value!r}; it must be a whole number, 0 or more")
-    explain = min(explain, neighbors, span)
-    return Question(min(k, span), scoring or usual_scoring, scoring is None, explain)
 
 
 class _Settled:
@@ -153,11 +143,15 @@ class Recommender:
         allow: Iterable[Id] | None = None,
         exclude: Iterable[Id] | None = None,
     ) -> Question:
-        span, settings = self._engine.index.span, self.settings
-        if category is allow is exclude is None:
-            return _plain_question(k, scoring, explain, span, settings.scoring, settings.neighbors)
-        question = self._question(k, scoring, explain)
-        return question._replace(allowed=self._engine.allowed(category, allow, exclude))
+        if not (isinstance(k, _WHOLE) and isinstance(explain, _WHOLE) and k >= 0 and explain >= 0):
+            name, value = ("explain", explain) if isinstance(k, _WHOLE) and k >= 0 else ("k", k)
+            raise ValueError(f"{name} is {value!r}; it must be a whole number, 0 or more")
+        span, settings, allowed = self._engine.index.span, self.settings, NO_FILTER
+        if not (category is allow is exclude is None):
+            allowed = self._engine.allowed(category, allow, exclude)
+        explain = explain and min(explain, settings.neighbors, span)
+        k = k if k < span else span
+        return _question((k, scoring or settings.scoring, scoring is None, explain, allowed))
 
     def recommend(self, user: Id, k: int = 10, **options: Unpack[Options]) -> list[Recommendation]:
         """The user's top k. A short list, or an unknown user's, is filled with popular items."""
@@ -184,7 +178,9 @@ class Recommender:
             ids, question = list(map(to_id, users)), self._question(k, None, **options)
             if memory is None:
                 return engine.lists(ids, question, threads)
-            filters = {name: copy(value) for name, value in options.items()}
+            named = options.get("allow"), options.get("exclude")
+            sets = (None if some is None else frozenset(map(to_id, some)) for some in named)
+            filters = options.get("category"), *sets
             return engine.remembered_lists(ids, question, threads, memory, filters)
 
     def recommend_basket(

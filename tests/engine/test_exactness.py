@@ -98,3 +98,21 @@ def test_undoing_every_event_leaves_nothing_behind():
     index = model._engine.index
     assert not ((index.moments["high"] << 32) + index.moments["low"]).sum(axis=0).any()
     assert not index.upkeep.lists.rows["capacity"].any()
+
+
+def test_a_basket_so_large_that_rounding_outweighs_the_margin_gets_its_list():
+    model = Recommender("jaccard", trend=0, neighbors=1)
+    model.rate_many(np.arange(450_000), np.arange(450_000))
+    model.rate_basket("a", ["x", *(f"z{n}" for n in range(30))])
+    assert [entry.item for entry in model.recommend_basket([*range(450_000), "x"], 1)] == ["z0"]
+
+
+def test_blend_moves_only_the_raters_pairs_until_the_count_passes_a_step():
+    model = Recommender()
+    for user in range(17):
+        model.rate_many([user] * 2, ["item", "other"], [4, 3])
+    values = []
+    for user in range(17, 22):
+        values.append(model.similarity("item", "other"))
+        model.rate(user, "item", 4)
+    assert values[0] == values[3] > values[4]  # 17 to 20 raters count as 20

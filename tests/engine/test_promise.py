@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toprecs_stream import ListMemory, Recommender
+from toprecs_stream.ratings import store
 from toprecs_stream.similarity import index
 from toprecs_stream.storage.rows import read
 
@@ -119,16 +120,17 @@ def test_a_list_revised_from_memory_is_the_list_searched_for(events, chosen, k, 
         assert list(revised) == list(model.recommend_many(USERS, k, category=category))
 
 
-@pytest.mark.parametrize("cores", [2, 8])
+@pytest.mark.parametrize(("cores", "at_once"), [(2, 10**6), (2, 300), (8, 300)])
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("algorithm", ["auto", "naive2"])
 def test_batches_that_threads_share_give_the_model_from_scratch(
-    monkeypatch, algorithm, shape, cores
+    monkeypatch, algorithm, shape, cores, at_once
 ):
     events, chosen = large_stream(6, *SHAPES[shape]), {"algorithm": algorithm, "trend_window": 280}
     events += [("forget_user", f"u{n}", 10**6) for n in range(60)]  # rows shrink side by side
     shared, share = set(), index._share
     monkeypatch.setattr(index, "_share", lambda step, *rest: (shared.add(step), share(step, *rest)))
+    monkeypatch.setattr(store, "_ENTRIES_AT_ONCE", at_once)  # a backlog in several rounds
     monkeypatch.setattr(index, "usable_cores", lambda: cores)
     monkeypatch.setattr(index, "_CHANGES_TO_SHARE", 100)
     monkeypatch.setattr(index, "_PAIRS_TO_SHARE", 100)
@@ -177,6 +179,14 @@ def test_a_trickle_of_events_spares_most_users_a_search():
         assert (revised.fingerprints == model.recommend_many(users, explain=1).fingerprints).all()
     assert list(revised) == list(model.recommend_many(users, explain=1))
     assert model.lists_revised > 0.8 * 60 * len(model.users())
+
+
+def test_a_memory_follows_a_filter_that_is_an_array_and_is_changed_in_place():
+    model, memory, allow = Recommender(), ListMemory(), np.array(["y"])
+    model.rate_many(["a", "b", "b", "b"], ["x", "x", "y", "z"])
+    for item in "yyz":
+        allow[0] = item
+        assert model.recommend_many(["a"], memory=memory, allow=allow)[0][0].item == item
 
 
 some_items = st.none() | st.lists(st.sampled_from([*ITEMS, "unknown"]))

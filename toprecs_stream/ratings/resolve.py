@@ -22,8 +22,7 @@ MARK = record(
     ("kinds", "i8"), ("winner", "i4"), ("before", "i4"), ("after", "i4"), ("was", "?"), ("is_", "?")
 )
 MAX_AGE = 65_535
-ENTRIES_AT_ONCE = 8_000_000  # bounds the working memory of a long backlog
-USERS_AT_ONCE = 500_000  # so many products of two ratings sum to less than 2⁵³
+USERS_AT_ONCE = 400_000  # so many changes of a product of two ratings sum to less than 2⁵³
 
 
 class Desk(Bundle):
@@ -154,10 +153,10 @@ def _drop_dead(log: Log, user: Record) -> None:
 
 
 @inline
-def _measure(log: Log) -> tuple[int, int, int]:
+def _measure(log: Log, most: int) -> tuple[int, int, int]:
     """How many users to take from the end of the queue, their entries, and the longest row."""
     count = held = longest = 0
-    while count < min(log.unresolved.size, USERS_AT_ONCE) and held < ENTRIES_AT_ONCE:
+    while count < min(log.unresolved.size, USERS_AT_ONCE) and held < most:
         count += 1
         size = log.users[integers(log.unresolved)[-count]].size
         held, longest = held + size, max(longest, size)
@@ -165,15 +164,17 @@ def _measure(log: Log) -> tuple[int, int, int]:
 
 
 @kernel
-def resolve(desk: Desk, horizon: int, limit: int, settle: int) -> tuple[int, int, int, int]:
-    """Resolve some of the users who wait, and take them off the queue.
+def resolve(
+    desk: Desk, most: int, horizon: int, limit: int, settle: int
+) -> tuple[int, int, int, int]:
+    """Resolve waiting users, up to about `most` entries, and take them off the queue.
 
     What is stamped before the `horizon` is dropped, and only a user's latest `limit` are counted.
     Returns how many users it took, changes it wrote, entries it dropped, and users are left.
     If the desk is too small, it returns −1, and the entries and the longest row to make room for.
     """
     log, recent = desk.log, desk.recent
-    count, held, longest = _measure(log)
+    count, held, longest = _measure(log, most)
     if 2 * held > len(desk.changes) or longest > len(desk.spare):
         return -1, held, longest, 0
     written, left = 0, log.unresolved.size - count

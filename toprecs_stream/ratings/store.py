@@ -17,6 +17,7 @@ from .ids import Ids
 from .recent import PERIODS, RECENT, WINDOW, Recent, retire
 from .resolve import CHANGE, MARK, Desk, resolve
 
+_ENTRIES_AT_ONCE = 8_000_000  # bounds the working memory of a long backlog
 _USUAL_ENTRIES = 8192  # room for so many is kept from batch to batch
 
 
@@ -163,10 +164,10 @@ class RatingStore:
     def resolve(self, horizon: int, settle: int) -> tuple[Array, int, bool]:
         """Resolve some users. Returns their changes, their number, and whether that was all."""
         desk = self._desk
-        outcome = resolve(desk, horizon, self._limit, settle)
+        outcome = resolve(desk, _ENTRIES_AT_ONCE, horizon, self._limit, settle)
         if outcome[0] < 0:
             desk = self._new_desk(*outcome[1:3])
-            outcome = resolve(desk, horizon, self._limit, settle)
+            outcome = resolve(desk, _ENTRIES_AT_ONCE, horizon, self._limit, settle)
         users, written, dropped, left = outcome
         self.entries -= dropped
         self.appended, self.shrunk = 0, self.shrunk or dropped > 0

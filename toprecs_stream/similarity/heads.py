@@ -199,8 +199,9 @@ def build(lists: Lists, room: Room, owner: int, depth: int, incoming: bool) -> N
     values = values_of(row)
     if incoming:
         for slot, value in enumerate(values):
-            other = lists.rows[table.key_at(row, slot)]
-            room.values[slot] = value if is_vacant(value) else lookup(other, owner)
+            room.values[slot] = value
+            if not is_vacant(value):
+                room.values[slot] = lookup(lists.rows[table.key_at(row, slot)], owner)
         values = room.values[: len(values)]
     count = floor = 0
     for slot in range(0, len(values), LANES):

@@ -101,8 +101,13 @@ def _first_phase(model: Model, work: Work, tau: float, by_signature: Array) -> N
         if greatest <= tau:
             continue
         row = model.rows[u64(rated.item)]
-        if float_of(head.floor) * weight > tau and not row.hashed:
+        if (
+            float_of(head.floor) * weight > tau
+            and not row.hashed
+            and 4 * row.capacity >= search.span
+        ):
             # Past the head of a dense row, taking all of it in vectors beats picking entries out.
+            # It commits to a pass over all items, so not for a row from when they were far fewer.
             to_sweep[swept], swept, search.reached = position, swept + 1, ALL
             search.listed += row.size
         else:
@@ -160,7 +165,9 @@ def bounded(model: Model, work: Work) -> None:
             if informed or search.found < search.k or count <= PATIENCE * search.k:
                 score_selected(model, work, count)
                 break
-        if search.found == search.k:
+        if informed:  # the slack for rounding has used up the margin, as in a huge basket
+            tau = f32(tau / 4)
+        elif search.found == search.k:
             tau, informed = _better_tau(model, work), True
         else:
             tau, guesses = f32(tau / 8 if guesses == 1 else 0), guesses + 1

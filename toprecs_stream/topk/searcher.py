@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -214,12 +213,14 @@ class Searcher:
 
         def proceed(part: int) -> None:
             wishes = 0
-            with suppress(IndexError):
-                while 2 * wishes <= _WISHES:
+            while 2 * wishes <= _WISHES:
+                try:
                     start, end = stretches.popleft()
-                    done, wishes = search.answer(jobs[part], start, end)
-                    if done < end:
-                        stretches.append((done, end))
+                except IndexError:
+                    return
+                done, wishes = search.answer(jobs[part], start, end)
+                if done < end:
+                    stretches.append((done, end))
 
         while stretches:
             side_by_side(proceed, threads)

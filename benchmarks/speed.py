@@ -1,13 +1,14 @@
 """The library's speed beside its peers', in one process. Run it in the peers' environment.
 
 Everyone gets the same table of ratings, and is called through their public interface. A build may
-use every core; lists are computed on one thread unless the row says otherwise.
+use every core; lists are computed on one thread unless the row says otherwise. The two sides take
+turns, so that a spell of noise on the machine falls on both.
 """
 
 import hashlib
 import pickle
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -18,14 +19,14 @@ import numpy as np
 
 from benchmarks import datasets, peers, results
 from benchmarks.datasets import Data, text
-from benchmarks.results import Figure, median_cpu_seconds, median_seconds, seconds
+from benchmarks.results import Figure, median_cpu_seconds, seconds
 from toprecs_stream import Recommender
 
 SETS = ("ml-latest-small", "movietweetings", "online-retail", "1m")
 CACHE = Path.home() / ".cache/toprecs/benchmarks"
 K = 10
 BATCH, ROUNDS = 100, 5  # events before each round of lists
-EVENTS, RTREC_EVENTS = 500, 51
+EVENTS, RTREC_EVENTS, EVENT_ROUNDS = 500, 50, 5
 SAMPLE = 60  # users, where a list takes milliseconds
 PAPER = {"similarity": "pearson", "scoring": "rating"}
 EXACT_ALGORITHMS = ("naive1", "naive2", "hybrid", "two_phase")
@@ -48,13 +49,15 @@ class Trial:
         self._lenskit: dict[str, peers.Peer] = {}
 
     def train_lenskit(self, feedback: str) -> peers.Peer:
-        self._lenskit[feedback] = peer = peers.LensKitKnn(feedback=feedback)
+        peer = peers.LensKitKnn(feedback=feedback)
         peer.fit(interactions(self.history))
         peer.recommend(int(self.sample[0]), K)
         return peer
 
     def lenskit(self, feedback: str) -> peers.Peer:
-        return self._lenskit.get(feedback) or self.train_lenskit(feedback)
+        if feedback not in self._lenskit:
+            self._lenskit[feedback] = self.train_lenskit(feedback)
+        return self._lenskit[feedback]
 
     @cached_property
     def implicit(self) -> peers.ImplicitKnn:
@@ -91,13 +94,17 @@ def each(work: Callable[..., Any], users: list[Any]) -> None:
         work(user, K)
 
 
-def lenskit_list(trial: Trial, feedback: str) -> tuple[str, float]:
+def lenskit_list(trial: Trial, feedback: str) -> float:
     """By its batch interface or by single calls, whichever is faster."""
     from lenskit import batch
 
     peer, users = trial.lenskit(feedback), trial.sample.tolist()
-    together = median_seconds(lambda: batch.recommend(peer.model, users, K, n_jobs=1))
-    return peer.name, min(together, seconds(each, peer.recommend, users)) / len(users)
+    together = seconds(batch.recommend, peer.model, users, K, n_jobs=1)
+    return min(together, seconds(each, peer.recommend, users)) / len(users)
+
+
+def medians(rounds: Iterable[tuple[float, ...]]) -> list[float]:
+    return [median(column) for column in zip(*rounds, strict=True)]
 
 
 def event(trial: Trial) -> Iterator[Figure]:
@@ -112,8 +119,12 @@ def event(trial: Trial) -> Iterator[Figure]:
         rtrec.update(row)
         rtrec.recommend(row.users[0], K)
 
-    times = [seconds(ours, *row) for row in trial.events[:EVENTS].events()]
-    peer = median(seconds(theirs, interactions(trial.events[[n]])) for n in range(RTREC_EVENTS))
+    times, their_times = [], []
+    for rows in np.array_split(np.arange(EVENTS), EVENT_ROUNDS):
+        times += [seconds(ours, *row) for row in trial.events[rows].events()]
+        some = rows[:: EVENTS // RTREC_EVENTS]
+        their_times += [seconds(theirs, interactions(trial.events[[n]])) for n in some]
+    peer = median(their_times)
     yield Figure("Event to fresh list", trial.name, median(times), "s", rtrec.name, peer, 300)
     yield Figure("Event to fresh list, mean", trial.name, mean(times))
 
@@ -122,32 +133,44 @@ def lists(trial: Trial) -> Iterator[Figure]:
     """Everyone's list after each batch. Heads that a batch left too short deepen on our time."""
     model, users, implicit = trial.history.model(), text(trial.users), trial.implicit
     rows = interactions(trial.history, stated=False).matrix()[trial.users]
+    lenskit_name = trial.lenskit("implicit").name
     rounds = [
-        (applying, seconds(model.recommend_many, users, K) / len(users))
+        (
+            applying,
+            seconds(model.recommend_many, users, K) / len(users),
+            seconds(implicit.model.recommend, trial.users, rows, K) / len(users),
+            lenskit_list(trial, "implicit"),
+        )
         for applying in trial.after_batches(model)
     ]
-    applying, ours = map(median, zip(*rounds, strict=True))
-    theirs = median_seconds(implicit.model.recommend, trial.users, rows, K) / len(users)
-    lenskit = lenskit_list(trial, "implicit")
-    yield Figure("One list of all users'", trial.name, ours, "s", *lenskit, 150)
+    applying, ours, theirs, lenskit = medians(rounds)
+    yield Figure("One list of all users'", trial.name, ours, "s", lenskit_name, lenskit, 150)
     yield Figure("One list of all users'", trial.name, ours, "s", implicit.name, theirs, 2)
     yield Figure("One list of all users', first after a build", trial.name, rounds[0][1])
     yield Figure(f"Apply {BATCH} events", trial.name, applying)
 
     model, some = trial.history.model(), trial.history.typical_users(500)
-    ours = median(seconds(each, model.recommend, text(some)) for _ in trial.after_batches(model))
-    theirs = median_seconds(each, implicit.recommend, some.tolist()) / len(some)
-    yield Figure("One list a call", trial.name, ours / len(some), "s", *lenskit, 40)
-    yield Figure("One list a call", trial.name, ours / len(some), "s", implicit.name, theirs)
+    ours, theirs = medians(
+        (
+            seconds(each, model.recommend, text(some)) / len(some),
+            seconds(each, implicit.recommend, some.tolist()) / len(some),
+        )
+        for _ in trial.after_batches(model)
+    )
+    yield Figure("One list a call", trial.name, ours, "s", lenskit_name, lenskit, 40)
+    yield Figure("One list a call", trial.name, ours, "s", implicit.name, theirs)
 
 
 def rating(trial: Trial) -> Iterator[Figure]:
     """The paper's similarity and scoring."""
     if trial.rated:
         model, users = trial.history.model(**PAPER), text(trial.sample)
-        ours = median(seconds(model.recommend_many, users, K) for _ in trial.after_batches(model))
-        peer = lenskit_list(trial, "explicit")
-        yield Figure("One list, pearson + rating", trial.name, ours / len(users), "s", *peer, 20)
+        name = trial.lenskit("explicit").name
+        ours, theirs = medians(
+            (seconds(model.recommend_many, users, K) / len(users), lenskit_list(trial, "explicit"))
+            for _ in trial.after_batches(model)
+        )
+        yield Figure("One list, pearson + rating", trial.name, ours, "s", name, theirs, 20)
 
 
 def auto(trial: Trial) -> Iterator[Figure]:
@@ -170,10 +193,19 @@ def auto(trial: Trial) -> Iterator[Figure]:
 
 def build(trial: Trial) -> Iterator[Figure]:
     """From the table of ratings to the first answer."""
-    ours = median_seconds(lambda: trial.history.model().recommend(int(trial.sample[0]), K))
-    for feedback in ("implicit", "explicit") if trial.rated else ("implicit",):
-        theirs = median_seconds(trial.train_lenskit, feedback)
-        yield Figure("Build", trial.name, ours, "s", trial.lenskit(feedback).name, theirs, 2)
+
+    def build_ours() -> Recommender:
+        model = trial.history.model()
+        model.recommend(int(trial.sample[0]), K)
+        return model
+
+    kinds = ("implicit", "explicit") if trial.rated else ("implicit",)
+    ours, *peer_times = medians(
+        (seconds(build_ours), *(seconds(trial.train_lenskit, kind) for kind in kinds))
+        for _ in range(ROUNDS)
+    )
+    for kind, theirs in zip(kinds, peer_times, strict=True):
+        yield Figure("Build", trial.name, ours, "s", trial.lenskit(kind).name, theirs, 2)
 
 
 def threads(trial: Trial) -> Iterator[Figure]:

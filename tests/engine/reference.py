@@ -118,7 +118,7 @@ class Reference:
             / (100 * (high - low))
         )
         sizes = np.array([min(size for size in SIZES if size >= n) for n in self.raters])
-        marks = [round(100 * low) + Fraction(round(100 * (high - low)) * n, 20) for n in range(21)]
+        marks = [round(100 * low) + Fraction(round(100 * (high - low)) * n, 12) for n in range(13)]
         means = [
             mean if n <= 8 else min(marks, key=lambda mark: (abs(mark - mean), -mark))
             for mean, n in zip(self._means(), self.raters, strict=True)

@@ -32,7 +32,7 @@ SIDE = record(
 )
 # Above so many raters, `blend` rounds their mean to so many steps of the scale, and their number n
 # up to the next ⌊m² / 4⌋, a step of √n. Most ratings then leave the side as it was.
-EXACT_RATERS, MEAN_STEPS = 8, 20
+EXACT_RATERS, MEAN_STEPS = 8, 12
 
 
 class Side(NamedTuple):

@@ -52,7 +52,7 @@ OUT, BACK, OLD_OUT, OLD_BACK = range(0, 4 * BLOCK, BLOCK)  # s(i → j) and s(j 
 MOVE = record(("owner", "i4"), ("item", "i4"), ("level", "i4"))
 # An entry stays at its level while its similarity falls. Relisting an item once this share of its
 # ratings has changed keeps those levels close. One that is only nudged waits longer.
-DRIFT, NUDGED_DRIFT = 1 / 8, 1 / 2
+DRIFT, NUDGED_DRIFT = 1 / 4, 1 / 2
 
 
 class Desk(Bundle):

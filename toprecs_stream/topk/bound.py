@@ -162,7 +162,9 @@ def bounded(model: Model, work: Work) -> None:
         covered = search.base == 0 or search.base < bar(work.best, search.found, search.k)
         if covered:
             count = select(model, work, search.span, 0.0)
-            if informed or search.found < search.k or count <= PATIENCE * search.k:
+            # Categories give much of a mixed score, so its N-th term is no guide to τ.
+            is_settled = informed or search.found < search.k or search.category_weight > 0
+            if is_settled or count <= PATIENCE * search.k:
                 score_selected(model, work, count)
                 break
         if informed:  # the slack for rounding has used up the margin, as in a huge basket

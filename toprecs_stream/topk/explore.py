@@ -52,11 +52,16 @@ def is_final(nearest: Array, count: int, greatest_unread: float) -> bool:
 
 
 @inline
+def mix(weight: float, similarity: float, shared: float) -> float:
+    return f32((1 - weight) * similarity + weight * shared)
+
+
+@inline
 def mixed(model: Model, weight: float, similarity: float, x: int, j: int) -> float:
     """The rating similarity mixed with the Jaccard index of the two items' categories."""
     listings = model.shelves.listings
     shared = category_jaccard(model.shelves, listings[x].signature, listings[j].signature)
-    return f32((1 - weight) * similarity + weight * shared)
+    return mix(weight, similarity, shared)
 
 
 @routine

@@ -7,6 +7,7 @@ that `explore` sums them, so the scores agree to the bit.
 import numpy as np
 
 from ..compiled import Array, Record, f32, float_of, i64, inline, routine, u64
+from ..ratings.catalogue import category_jaccard
 from ..similarity.matrix import lookup, values_of
 from ..storage import table
 from ..storage.rows import view
@@ -23,7 +24,7 @@ from ..vectors import (
     where,
 )
 from . import network
-from .explore import SLACK, mixed, offer_candidate
+from .explore import SLACK, mix, offer_candidate
 from .network import STRIDE, at_rank, four_at, sift
 from .state import Model, Work, close
 
@@ -31,14 +32,15 @@ AT_ONCE = 2 * STRIDE  # rated items fetched in one short loop, so that their cac
 
 
 @inline
-def _fetch(model: Model, work: Work, rated: Record, count: int, out: Array) -> None:
-    """The rated item's similarity to each candidate, one by one."""
-    row, weight = model.rows[rated.item], work.search.category_weight
-    for lane in range(count):
+def _mix_in_categories(model: Model, work: Work, rated: Record, out: Array) -> None:
+    shelves, signature, shared = model.shelves, -1, 0.0
+    for lane in range(len(out)):
         item = work.lanes[lane]
-        out[lane] = lookup(row, item)
-        if weight > 0 and rated.item != item:
-            out[lane] = mixed(model, weight, out[lane], rated.item, item)
+        if shelves.listings[item].signature != signature:  # likely candidates often share one
+            signature = shelves.listings[item].signature
+            shared = category_jaccard(shelves, shelves.listings[rated.item].signature, signature)
+        if item != rated.item:
+            out[lane] = mix(work.search.category_weight, out[lane], shared)
 
 
 @routine
@@ -52,7 +54,7 @@ def score_together(model: Model, work: Work, candidates: Array) -> None:
     items, zeros = load(work.lanes, 0, LANES), full(f32(0))
     used = counting(0) < count
     lifts = gather(model.lifts, items) * (1 / SLACK)
-    farthest = greatest_of(items) if search.category_weight == 0 else 1 << 31
+    farthest = greatest_of(items)
     network.reset(greatest, ranks, 0)
     position = seen = 0
     while True:
@@ -71,12 +73,15 @@ def score_together(model: Model, work: Work, candidates: Array) -> None:
         for n in range(chosen):
             rated = profile[work.entries[n]]
             row = model.rows[u64(rated.item)]
+            terms = work.terms[n * LANES : n * LANES + count]
             if row.hashed or farthest >= row.capacity:
-                _fetch(model, work, rated, count, work.terms[n * LANES :])
-                similarities = load(work.terms, n * LANES, LANES)
+                for lane in range(count):
+                    terms[lane] = lookup(row, work.lanes[lane])
             else:
-                similarities = gather(values_of(row), items)
-            store(work.terms, n * LANES, similarities * rated.weight)
+                store(terms, 0, gather(values_of(row), items))
+            if search.category_weight > 0:
+                _mix_in_categories(model, work, rated, terms)
+            store(terms, 0, load(terms, 0, LANES) * rated.weight)
         for n in range(0, chosen, STRIDE):
             sift(greatest, ranks, seen + n, four_at(bits, n * LANES))
         seen += chosen

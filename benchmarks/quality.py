@@ -135,17 +135,16 @@ def holdout(sets: list[DataSet]) -> Iterator[bool]:
 
 
 def unseen(sets: list[DataSet]) -> Iterator[bool]:
-    """Choose the constants on all the sets but one, by their mean share of the target."""
+    """Choose the constants on all the sets but one, by their mean or least share of the target."""
     if len(sets) < 2:
         return
     grid = [dict(zip(GRID, values, strict=True)) for values in product(*GRID.values())]
     scores = np.array([[value(d.ours(d.held_out, **point)) for d in sets] for point in grid])
     shares = scores / [data.bar for data in sets]
-    for n, data in enumerate(sets):
-        chosen = np.delete(shares, n, axis=1).mean(axis=1).argmax()
-        yield verdict(
-            f"{data.name}, with {grid[chosen]} from the others", scores[chosen, n], data.bar
-        )
+    for rule, (n, data) in product((np.mean, np.min), enumerate(sets)):
+        chosen = rule(np.delete(shares, n, axis=1), axis=1).argmax()
+        what = f"{data.name}, with {grid[chosen]} by the others' {rule.__name__}"
+        yield verdict(what, scores[chosen, n], data.bar)
     print(f"\n{(shares >= 1).all(axis=1).sum()} of {len(grid)} grid points meet every target")
 
 

@@ -161,8 +161,10 @@ def _upsets(first, second, third, newcomer):
     second.process.send_signal(signal.SIGSTOP)
     balanced([third, newcomer])
     time.sleep(1)
+    # On waking it may notice first its own absence or the others' writes, and logs either.
+    claims = second.log.count('"publishing"')
     second.process.send_signal(signal.SIGCONT)
-    until(lambda: "out of the group" in second.log)
+    until(lambda: second.log.count('"publishing"') > claims, what=lambda: second.log)
     balanced(group)
 
     yield "rolling restart"

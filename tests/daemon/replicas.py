@@ -63,6 +63,16 @@ def idle(replicas, timeout=200):
     )
 
 
+def wake(replica):
+    """End a pause that cost a replica its partitions, and wait until it has been given some anew.
+
+    It may first notice its own absence or the others' writes, so neither one's log line is certain.
+    """
+    claims = replica.log.count('"publishing"')
+    replica.process.send_signal(signal.SIGCONT)
+    until(lambda: replica.log.count('"publishing"') > claims, what=lambda: replica.log)
+
+
 class Canary:
     """A user who rates the top of their list, and waits for a list without it."""
 
@@ -161,10 +171,7 @@ def _upsets(first, second, third, newcomer):
     second.process.send_signal(signal.SIGSTOP)
     balanced([third, newcomer])
     time.sleep(1)
-    # On waking it may notice first its own absence or the others' writes, and logs either.
-    claims = second.log.count('"publishing"')
-    second.process.send_signal(signal.SIGCONT)
-    until(lambda: second.log.count('"publishing"') > claims, what=lambda: second.log)
+    wake(second)
     balanced(group)
 
     yield "rolling restart"

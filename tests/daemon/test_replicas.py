@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 from tests.broker import free_ports
 from tests.daemon import replicas
 from tests.daemon.pipeline import entries, random_events, table, until
-from tests.daemon.replicas import balanced, idle, replica_of
+from tests.daemon.replicas import balanced, idle, replica_of, wake
 from toprecs_daemon.kafka.output import partition_of
 
 
@@ -61,8 +61,7 @@ def test_two_replicas_divide_the_lists_and_a_change_of_owner_writes_nothing(pipe
         balanced([pipeline])
         converge([pipeline])
         before = written()
-        other.process.send_signal(signal.SIGCONT)
-        until(lambda: "out of the group" in other.log)
+        wake(other)
         balanced(both)
         idle(both)
         assert written() == before

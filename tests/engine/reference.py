@@ -87,10 +87,10 @@ class Reference:
         totals = self.hundredths.sum(axis=0).tolist()
         return [Fraction(t, n or 1) for t, n in zip(totals, self.raters.tolist(), strict=True)]
 
-    def _pearson(self, means=None):
+    def _pearson(self):
         """Eq. 9. Deviations are scaled to whole numbers, which keeps their zeros exact."""
         tops, bottoms = (
-            np.array([m.as_integer_ratio() for m in means or self._means()], int).reshape(-1, 2).T
+            np.array([m.as_integer_ratio() for m in self._means()], int).reshape(-1, 2).T
         )
         deviations = (self.hundredths * bottoms - tops) * self.rated
         deviations = deviations.astype(float)
@@ -117,15 +117,21 @@ class Reference:
             @ (self.hundredths - 100 * low * self.rated)
             / (100 * (high - low))
         )
-        sizes = np.array([min(size for size in SIZES if size >= n) for n in self.raters])
-        marks = [round(100 * low) + Fraction(round(100 * (high - low)) * n, 12) for n in range(13)]
-        means = [
-            mean if n <= 8 else min(marks, key=lambda mark: (abs(mark - mean), -mark))
-            for mean, n in zip(self._means(), self.raters, strict=True)
-        ]
-        agreement = (1 + self._pearson(means) * both / (both + 10)) / 2
-        overlap = (_ratio(both, sizes[:, None] + sizes - both) + 0.05) / 1.05
-        return agreement * overlap * liked / (sizes[:, None] + 10) * np.maximum(sizes, 1) ** -0.1
+        sizes = np.array([round(n**0.5) ** 2 for n in self.raters])
+        agreement = (1 + self._pearson_among_co_raters() * both / (both + 10)) / 2
+        jaccard = _ratio(both, np.maximum(sizes[:, None] + sizes - both, both))
+        share = liked / (sizes[:, None] + 10) * np.maximum(sizes, 1) ** -0.1
+        return np.minimum(agreement * (jaccard + 0.05) / 1.05 * share, 1)
+
+    def _pearson_among_co_raters(self):
+        """In whole numbers, which keeps its zeros exact."""
+        both, values = self._co_raters().astype(np.int64), self.hundredths.astype(float)
+        products, totals, squares = (
+            (left.T @ right).astype(np.int64)
+            for left, right in ((values, values), (values, self.rated), (values**2, self.rated))
+        )
+        spread = (both * squares - totals**2).astype(float)
+        return _ratio(both * products - totals * totals.T, np.sqrt(spread * spread.T))
 
     def _trend(self):
         period = self.more.get("trend_window", 7 * 86_400) / 28
@@ -133,7 +139,7 @@ class Reference:
         for counted in self.counted.values():
             for item, (_, time) in counted.items():
                 recent[self.column[item]] += self.now // period - time // period < 28
-        return (1 + 8 * recent / (self.raters + 10)) ** 2
+        return (1 + 8 * np.maximum(recent - 1, 0) / (self.raters + 10)) ** 2
 
     def _with_categories(self, weight):
         if not weight:
@@ -205,7 +211,6 @@ class Reference:
         self.check(got, self.counted.get(user, {}), self.kept_off.get(user, ()), k, passes)
 
 
-SIZES = [*range(9), *(a * b for a in range(3, 99) for b in (a, a + 1))]
 
 
 def _ratio(top, bottom):

@@ -127,7 +127,7 @@ class SimilarityIndex:
             slots=slots,
             turns=np.zeros(TURNS, np.int32),
             sums=aligned_zeros(6 * BLOCK, np.int64),
-            sides=aligned_zeros(5 * BLOCK, np.float64),
+            sides=aligned_zeros(4 * BLOCK, np.float64),
             values=aligned_zeros(4 * BLOCK, np.float32),
             flagged=np.zeros(BLOCK + LANES, np.int32),
             moves=np.zeros(2 * BLOCK, MOVE),

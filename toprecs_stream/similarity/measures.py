@@ -25,22 +25,16 @@ MEASURE = record(
 )
 
 
-# All that a similarity takes from one item alone. The mean is `total / parts`, two whole numbers.
-# `size` is the number of raters, or for `cosine` their squares. The rest are factors of `blend`.
-SIDE = record(
-    ("parts", "f8"), ("total", "f8"), ("size", "f8"), ("as_rated", "f8"), ("as_candidate", "f8")
-)
-# Above so many raters, `blend` rounds their mean to so many steps of the scale, and their number n
-# up to the next ⌊m² / 4⌋, a step of √n. Most ratings then leave the side as it was.
-EXACT_RATERS, MEAN_STEPS = 8, 12
+# All that a similarity takes from one item alone. `size` is the number of raters, or for `cosine`
+# their squares. `total` is for `pearson`, and the other two are factors of `blend`.
+SIDE = record(("size", "f8"), ("total", "f8"), ("as_rated", "f8"), ("as_candidate", "f8"))
 
 
 class Side(NamedTuple):
     """A SIDE, by value."""
 
-    parts: float
-    total: float
     size: float
+    total: float
     as_rated: float
     as_candidate: float
 
@@ -51,11 +45,12 @@ class Blending(NamedTuple):
 
 
 Sums = tuple[Any, ...]  # E, A, Bᵢⱼ, Bⱼᵢ, Dᵢⱼ, Dⱼᵢ
+Mean = tuple[float, float]  # the paper's C, as two whole numbers: a total and a count
 
 
 @inline
 def side_of(side: Record) -> Side:
-    return Side(side.parts, side.total, side.size, side.as_rated, side.as_candidate)
+    return Side(side.size, side.total, side.as_rated, side.as_candidate)
 
 
 @inline
@@ -65,14 +60,15 @@ def _whole(value: float) -> int:
 
 @inline
 def _centred(
-    product: Any, co_raters: Any, sum_i: Any, sum_j: Any, i: Side, j: Side, exact: bool
+    product: Any, co_raters: Any, sum_i: Any, sum_j: Any, i: Mean, j: Mean, exact: bool
 ) -> float:
     """nᵢnⱼ Σ (rᵢ − Cᵢ)(rⱼ − Cⱼ) over the co-raters: an integer, and 0 exactly when it should be."""
+    (total_i, count_i), (total_j, count_j) = i, j
     terms = (  # grouped so that exchanging i and j changes no bit
-        product * (i.parts * j.parts),
-        co_raters * (i.total * j.total),
-        sum_i * j.total * i.parts,
-        sum_j * i.total * j.parts,
+        product * (count_i * count_j),
+        co_raters * (total_i * total_j),
+        sum_i * total_j * count_i,
+        sum_j * total_i * count_j,
     )
     rounded = (terms[0] + terms[1]) - (terms[2] + terms[3])
     size = (abs(terms[0]) + abs(terms[1])) + (abs(terms[2]) + abs(terms[3]))
@@ -81,15 +77,15 @@ def _centred(
         return rounded if sure else np.nan
     # The terms nearly cancel, and may need 128 bits. Their sum fits in 64, so it comes out right
     # from arithmetic that wraps around.
-    added = _whole(product) * _whole(i.parts) * _whole(j.parts)
-    added += _whole(co_raters) * _whole(i.total) * _whole(j.total)
-    taken = _whole(sum_i) * _whole(j.total) * _whole(i.parts)
-    taken += _whole(sum_j) * _whole(i.total) * _whole(j.parts)
+    added = _whole(product) * _whole(count_i) * _whole(count_j)
+    added += _whole(co_raters) * _whole(total_i) * _whole(total_j)
+    taken = _whole(sum_i) * _whole(total_j) * _whole(count_i)
+    taken += _whole(sum_j) * _whole(total_i) * _whole(count_j)
     return f64(i64(added - taken))
 
 
 @inline
-def pearson(sums: Sums, i: Side, j: Side, exact: bool) -> float:
+def pearson(sums: Sums, i: Mean, j: Mean, exact: bool) -> float:
     """Eq. 11, multiplied through by the numbers of raters so that it stays in integers."""
     co_raters, product, sum_i, sum_j, squares_i, squares_j = sums  # E, A, B, B, D, D
     covariance = _centred(product, co_raters, sum_i, sum_j, i, j, exact)
@@ -98,29 +94,16 @@ def pearson(sums: Sums, i: Side, j: Side, exact: bool) -> float:
     return 0.0 if covariance == 0 else covariance / math.sqrt(spread)
 
 
-@inline
-def _rounded(measure: Record, item: Record) -> tuple[int, int, int]:
-    """The mean's denominator and numerator, and the number of raters, as `blend` takes them."""
-    raters, low, width = item.raters, i64(measure.low), i64(measure.high - measure.low)
-    if raters <= EXACT_RATERS:
-        return raters, item.total, raters
-    steps = (2 * MEAN_STEPS * (item.total - raters * low) + raters * width) // (2 * raters * width)
-    root = math.ceil(math.sqrt(4 * raters))
-    return MEAN_STEPS, MEAN_STEPS * low + steps * width, root * root // 4
-
-
 @routine
 def prepare(measure: Record, item: Record, side: Record) -> bool:
     """Work out an item's side, and return whether it has changed."""
-    if measure.kind == BLEND:
-        parts, total, size = _rounded(measure, item)
-    elif measure.kind == PEARSON:
-        parts, total, size = item.raters, item.total, 0
-    else:
-        parts, total, size = 0, 0, item.squares if measure.kind == COSINE else item.raters
-    if side.parts == parts and side.total == total and side.size == size:
+    size = item.squares if measure.kind == COSINE else item.raters
+    total = item.total if measure.kind == PEARSON else 0
+    if measure.kind == BLEND:  # to the nearest square, so that most ratings leave it as it was
+        size = math.floor(math.sqrt(size) + 0.5) ** 2
+    if side.size == size and side.total == total:
         return False
-    side.parts, side.total, side.size = parts, total, size
+    side.size, side.total = size, total
     if measure.kind == BLEND and size:
         side.as_rated = 1 / (size + measure.shrinkage)
         side.as_candidate = float(size) ** -measure.discount / (measure.high - measure.low)
@@ -129,18 +112,21 @@ def prepare(measure: Record, item: Record, side: Record) -> bool:
 
 @inline
 def _blend(blending: Blending, sums: Sums, i: Side, j: Side, exact: bool) -> tuple[float, float]:
-    """The share of one item's raters who liked the other, weighted by agreement and overlap."""
-    co_raters = sums[0]
-    doubted, either = co_raters + blending.shrinkage, i.size + j.size - co_raters
+    """The share of one item's raters who liked the other, weighted by agreement and overlap.
+
+    A size that was rounded down can be less than the co-raters, which is why shares are capped.
+    """
+    co_raters = f64(sums[0])
+    doubted, either = co_raters + blending.shrinkage, max(i.size + j.size - co_raters, co_raters)
+    alike = pearson(sums, (f64(sums[2]), co_raters), (f64(sums[3]), co_raters), exact)
     # Each over its denominator, `2 × doubted` or `(1 + LEAST_OVERLAP) × either`, for one division.
-    agreement = doubted + f32(pearson(sums, i, j, exact)) * co_raters
+    agreement = doubted + f32(alike) * co_raters
     overlap = co_raters + LEAST_OVERLAP * either
     both = agreement * overlap / (doubted * either * (2 * (1 + LEAST_OVERLAP)))
     liked_i, liked_j = sums[2] - co_raters * blending.low, sums[3] - co_raters * blending.low
-    return (
-        both * liked_j * (i.as_rated * j.as_candidate),
-        both * liked_i * (j.as_rated * i.as_candidate),
-    )
+    out = both * liked_j * (i.as_rated * j.as_candidate)
+    back = both * liked_i * (j.as_rated * i.as_candidate)
+    return 1.0 if out > 1 else out, 1.0 if back > 1 else back
 
 
 @inline
@@ -156,7 +142,7 @@ def similarity(
     if kind == BLEND:
         out, back = _blend(blending, sums, i, j, exact)
     elif kind == PEARSON:
-        out = back = pearson(sums, i, j, exact)
+        out = back = pearson(sums, (i.total, i.size), (j.total, j.size), exact)
     elif kind == COSINE:
         out = back = 0.0 if sums[1] == 0 else sums[1] / math.sqrt(i.size * j.size)
     else:

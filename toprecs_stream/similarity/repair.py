@@ -62,7 +62,7 @@ class Desk(Bundle):
     slots: Array  # theirs in its row
     turns: Array  # TURNS items
     sums: Array  # 6 × BLOCK integers
-    sides: Array  # the partners', 5 × BLOCK floats
+    sides: Array  # the partners', 4 × BLOCK floats
     values: Array  # 4 × BLOCK 32-bit floats
     flagged: Array  # BLOCK + LANES positions in the block
     moves: Array  # 2 × BLOCK of MOVE
@@ -104,7 +104,7 @@ def _gather(upkeep: Upkeep, desk: Desk, i: int, start: int, count: int, later: b
         for field in range(6):
             desk.sums[u64(n + field * BLOCK)] = sums[field]
         other = side_of(upkeep.sides[u64(j)])
-        for field in range(5):
+        for field in range(4):
             desk.sides[u64(n + field * BLOCK)] = other[field]
 
 
@@ -126,7 +126,7 @@ def _compute(kind: int, blending: Blending, own: Side, desk: Desk, count: int) -
             f64(b[n + 4 * BLOCK]),
             f64(b[n + 5 * BLOCK]),
         )
-        other = Side(c[n], c[n + BLOCK], c[n + 2 * BLOCK], c[n + 3 * BLOCK], c[n + 4 * BLOCK])
+        other = Side(c[n], c[n + BLOCK], c[n + 2 * BLOCK], c[n + 3 * BLOCK])
         out, back = similarity(kind, blending, sums, own, other, False)
         values[n + OUT], values[n + BACK] = _as_stored(out, sums[0]), _as_stored(back, sums[0])
         unusual += (n < count) & (sums[0] > 0) & (out != out)
@@ -320,8 +320,9 @@ def begin(upkeep: Upkeep) -> None:
     """Choose the items to relist."""
     upkeep.clock.epoch, upkeep.clock.turns = (upkeep.clock.epoch + 1) & 0xFFFF, 0
     for item in integers(upkeep.marked):
-        share = DRIFT if upkeep.states[item] == TOUCHED else NUDGED_DRIFT
-        drifted = upkeep.drifts[item] >= share * upkeep.statistics.items[item].raters
+        raters = upkeep.statistics.items[item].raters
+        allowed = DRIFT * raters if upkeep.states[item] == TOUCHED else raters + 8
+        drifted = upkeep.drifts[item] >= allowed
         if drifted or upkeep.lists.lifts[item] != upkeep.listed_lifts[item]:
             upkeep.states[item], upkeep.drifts[item] = RELISTED, 0
         if drifted:

@@ -16,7 +16,9 @@ LEAST_HEADROOM, MOST_HEADROOM = 1.5, 2.0
 
 @inline
 def _factor(measure: Record, recent: int, raters: int) -> float:
-    return f32((1 + measure.trend * recent / (raters + measure.shrinkage)) ** 2 if raters else 1)
+    if recent < 2:  # one rating is no trend
+        return f32(1)
+    return f32((1 + measure.trend * (recent - 1) / (raters + measure.shrinkage)) ** 2)
 
 
 @routine
@@ -28,7 +30,7 @@ def follow(upkeep: Upkeep, recent: Array, recounted: Record) -> None:
         recent[item].queued = False
         factor = _factor(measure, count, raters)
         if measure.lifted:
-            step = _factor(measure, count + 1, raters + 1) / factor
+            step = _factor(measure, max(count, 1) + 1, raters + 1) / factor
             headroom = max(1.01 * step, LEAST_HEADROOM) if step < MOST_HEADROOM else 1.0
             is_new = upkeep.drifts[item] >= raters
             if is_new or not factor <= lifts[item] <= 1.1 * factor * max(headroom, LEAST_HEADROOM):

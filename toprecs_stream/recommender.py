@@ -337,7 +337,7 @@ class Recommender:
         trial.rate("a", "w")
         trial.rate_many(["a", "a", "b", "b"], ["x", "y", "y", "z"])
         trial.recommend_many(["a"], memory=ListMemory())
-        trial.rate_many(range(20), range(20))
+        trial.rate_basket("c", range(300))  # enough to be written wholesale
         trial.set_item("x", available=False)
         trial.predict("a", "z")
         trial.similarity("x", "y")

@@ -216,6 +216,14 @@ def vector_of(_: Any, numbers: Any) -> Any:
 
 
 @intrinsic
+def lane(_: Any, vector: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.extract_element(*arguments)
+
+    return vector.dtype(vector, at), generate
+
+
+@intrinsic
 def convert(_: Any, vector: Any, dtype: Any) -> Any:
     """To another NumPy type. Floats cannot be narrowed."""
     kind = vector.of(dtype.instance_type)

@@ -128,15 +128,14 @@ def test_batches_that_threads_share_give_the_model_from_scratch(
 ):
     events, chosen = large_stream(6, *SHAPES[shape]), {"algorithm": algorithm, "trend_window": 280}
     events += [("forget_user", f"u{n}", 10**6) for n in range(60)]  # rows shrink side by side
-    shared, share = set(), index._share
-    monkeypatch.setattr(index, "_share", lambda step, *rest: (shared.add(step), share(step, *rest)))
+    written, write = [], index.write_matrix
+    monkeypatch.setattr(index, "write_matrix", lambda *given: written.append(write(*given)))
     monkeypatch.setattr(store, "_ENTRIES_AT_ONCE", at_once)  # a backlog in several rounds
     monkeypatch.setattr(index, "usable_cores", lambda: cores)
-    monkeypatch.setattr(index, "_CHANGES_TO_SHARE", 100)
-    monkeypatch.setattr(index, "_PAIRS_TO_SHARE", 100)
+    monkeypatch.setattr(index, "_WHOLESALE_FROM", 100)
     model, reference = stream_in(events, chosen, [700, 1, 1, 30]), Reference(events, **chosen)
 
-    assert len(shared) == 4
+    assert len(written) > 1
     picker = random.Random(3)
     check_statistics(model, reference, [picker.sample(reference.items, 2) for _ in range(300)])
     for user in picker.sample(reference.users, 30):

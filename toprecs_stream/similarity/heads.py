@@ -14,6 +14,7 @@ import numpy as np
 from ..bundles import Bundle
 from ..compiled import Array, Record, bits_of, i64, inline, routine, u64, viewer
 from ..storage import table
+from ..storage.ranking import to_starts
 from ..storage.rows import ROW, clear, prefetch, push, record, reserve, view
 from ..vectors import (
     LANES,
@@ -175,17 +176,16 @@ def _write_in_order(head: Record, room: Room, count: int) -> None:
     lowest, highest = LEVELS, 0
     for level in levels:
         lowest, highest = min(lowest, level >> DROPPED_BITS), max(highest, level >> DROPPED_BITS)
-    for step in range(lowest, highest + 1):
-        room.counts[u64(step)] = 0
+    starts = room.counts[: max(highest + 1 - lowest, 0)]
+    for step in range(len(starts)):
+        starts[step] = 0
     for level in levels:
-        room.counts[u64(level >> DROPPED_BITS)] += 1
-    at = 0
-    for step in range(highest, lowest - 1, -1):
-        at, room.counts[u64(step)] = at + room.counts[u64(step)], at
+        starts[u64(highest - (level >> DROPPED_BITS))] += 1
+    to_starts(starts)
     for n, level in enumerate(levels):
-        step = u64(level >> DROPPED_BITS)
-        entries[u64(room.counts[step])] = i64(level) << 32 | room.items[n]
-        room.counts[step] += 1
+        step = u64(highest - (level >> DROPPED_BITS))
+        entries[u64(starts[step])] = i64(level) << 32 | room.items[n]
+        starts[step] += 1
 
 
 @routine

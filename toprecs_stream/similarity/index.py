@@ -1,11 +1,8 @@
 """The owner of the intermediate layer's arrays."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..compiled import Array, kernel
-from ..ratings.resolve import CHANGE, ROLES
 from ..ratings.store import RatingStore
 from ..settings import ModelSettings
 from ..storage.rows import Queue, Records, aligned_zeros, new_record
@@ -13,36 +10,24 @@ from ..storage.table import TABLE, table_bytes
 from ..threads import side_by_side, usable_cores
 from ..vectors import LANES
 from . import pairs, popularity, steps
+from .block import BLOCK, Desk
 from .heads import HEAD, LEVELS, Lists, Room
-from .matrix import AHEAD, EXTREMES, MOMENTS, Fresh
+from .matrix import EXTREMES, MOMENTS
 from .measures import MEASURE, SIDE, SIMILARITIES
 from .pairs import ITEM, Statistics
-from .repair import BLOCK, MOVE, TURNS, Desk
+from .repair import MOVE
 from .steps import Workshop
-from .update import INCREMENTS, RATED, Batch, Bench
-from .upkeep import CLOCK, TOUCHED, Upkeep
+from .update import update_sums
+from .upkeep import CLOCK, Upkeep
+from .wholesale import write_matrix
 
-# Below these sizes, threads cost more than they save.
-_CHANGES_TO_SHARE, _PAIRS_TO_SHARE = 50_000, 200_000
-_USUAL_CHANGES, _USUAL_USERS = 16_384, 1024  # room for so many is kept from batch to batch
-_FEW_USERS = 8
+_WHOLESALE_FROM = 50_000  # similarities due; for fewer, it is not worth setting up
+_REPAIR_COST = 3  # of one similarity, as a multiple of its cost when one thread writes them all
 
 
 @kernel
 def _pair_sums(rows: Array, i: int, j: int) -> tuple[int, ...]:
     return pairs.pair_sums(rows, i, j)
-
-
-def _new_batch(changes: int, users: int) -> Batch:
-    groups = ROLES * users + 1
-    return Batch(
-        np.empty(changes, CHANGE), np.empty(groups, np.int32), np.empty(changes + groups, RATED)
-    )
-
-
-def _share(step: int, shops: list[Workshop], changes: Array) -> None:
-    parts = len(shops)
-    side_by_side(lambda part: steps.take(shops[part], changes, 0, step, part, parts), parts)
 
 
 class SimilarityIndex:
@@ -59,6 +44,7 @@ class SimilarityIndex:
         self.row_moments, self.moments = Records(MOMENTS), np.zeros(4 * self.cores, MOMENTS)
         trend = settings.trend if settings.scoring == "affinity" else 0
         self._by_row = settings.normalize_rows
+        self._is_open = self._wholesale = False  # of a batch whose last changes are yet to come
         self.measure = new_record(
             MEASURE,
             kind=SIMILARITIES.index(settings.similarity),
@@ -72,8 +58,6 @@ class SimilarityIndex:
             logs=settings.distribution == "gamma",
             by_row=self._by_row,
         )
-        self._batch = _new_batch(_USUAL_CHANGES, _USUAL_USERS)
-        self._fresh = [Queue() for _ in range(self.cores)]
         self.version = self.span = 0  # `version` counts the repairs
         self._grow()
 
@@ -115,17 +99,11 @@ class SimilarityIndex:
 
     def _new_shop(self, part: int) -> Workshop:
         size = len(self.upkeep.names)
-        bench = Bench(
-            increments=aligned_zeros(INCREMENTS * size, np.float64),
-            partners=np.zeros(size + 2, np.int32),
-            fresh=Fresh(self._fresh[part].row, *np.zeros((2, size + 1), np.int32)),
-        )
-        longest = 9 * size // 8 + AHEAD + 2 * LANES
+        longest = 9 * size // 8 + 4 * LANES
         partners, slots = np.zeros((2, longest), np.int32)
         desk = Desk(
             partners=partners,
             slots=slots,
-            turns=np.zeros(TURNS, np.int32),
             sums=aligned_zeros(6 * BLOCK, np.int64),
             sides=aligned_zeros(4 * BLOCK, np.float64),
             values=aligned_zeros(4 * BLOCK, np.float32),
@@ -135,57 +113,35 @@ class SimilarityIndex:
             room=Room(partners, slots, np.zeros(longest, np.float32), np.zeros(LEVELS, np.int32)),
         )
         recent, recounted = self._store.recent.array, self._store.trending.row
-        return Workshop(self.upkeep, recent, recounted, self._batch, bench, desk)
+        return Workshop(self.upkeep, recent, recounted, desk)
 
     def update(self, changes: Array, users: int, last: bool) -> None:
         """Apply changed ratings, which this reorders, to the statistics.
 
         After the `last` of a batch, bring all else up to date, and list the items in `changed`.
         """
+        opening, self._is_open = 0 if self._is_open else steps.OPEN, not last
         self.version += last
-        shop, size = self._shop, len(changes)
-        if size <= _USUAL_CHANGES and users <= _FEW_USERS and last:
-            steps.take(shop, changes, users, steps.UPDATE | steps.REPAIR, 0, 1)
+        most = -1 if self._wholesale else _WHOLESALE_FROM
+        if steps.take(self._shop, changes, opening | steps.MARK | steps.REPAIR, most):
             return
-        if size > _USUAL_CHANGES or users > _USUAL_USERS:
-            shop = replace(shop, batch=_new_batch(size, users))
-        arranging = steps.ARRANGE if last else steps.ARRANGE | steps.UNFINISHED
-        if size < _CHANGES_TO_SHARE:
-            steps.take(shop, changes, users, arranging | steps.UPDATE, 0, 1)
-        else:
-            steps.take(shop, changes, users, arranging, 0, 1)
-            self._update_side_by_side(shop, changes)
-        if last and self._is_wholesale():
-            shops = [shop, *map(self._new_shop, range(1, self.cores))]
-            steps.take(shop, changes, users, steps.BEGIN, 0, 1)
-            _share(steps.RECOMPUTE, shops, changes)
-            _share(steps.REBUILD, shops, changes)
-            steps.take(shop, changes, users, steps.FINISH, 0, 1)
-        elif last:
-            steps.take(shop, changes, users, steps.REPAIR, 0, 1)
+        cost = _REPAIR_COST * self.cores * int(self._clock["due"])
+        if not self._wholesale and cost < self._rows.array["size"].sum():
+            steps.take(self._shop, changes, steps.REPAIR, 0)
+            return
+        update_sums(self._pairs.array, self.span, changes, users, self.cores)
+        self._wholesale = not last
+        if last:
+            steps.take(self._shop, changes, steps.BEGIN, 0)
+            self._write_wholesale()
+            steps.take(self._shop, changes, steps.FINISH, 0)
 
-    def _update_side_by_side(self, first: Workshop, changes: Array) -> None:
-        others = [replace(self._new_shop(n), batch=first.batch) for n in range(1, self.cores)]
-        _share(steps.ACCUMULATE, [first, *others], changes)
-        shops, arrivals = [first, *others], first.bench.fresh.arrivals
-        arrivals += sum(shop.bench.fresh.arrivals for shop in others)  # so a row is sized once
-        for found in shops:  # every thread reads the pairs that each has found
-            runs = found.bench.fresh.pairs
-            fresh = (Fresh(runs, arrivals, shop.bench.fresh.due) for shop in shops)
-            _share(
-                steps.LINK,
-                [replace(first, bench=replace(first.bench, fresh=f)) for f in fresh],
-                changes,
-            )
-            steps.take(found, changes, 0, steps.UNLOAD, 0, 1)
-
-    def _is_wholesale(self) -> bool:
-        """Whether so much has changed that threads gain more than building every head costs."""
-        if len(self._marked) < 16 or self.cores == 1 or self._by_row:
-            return False
-        sizes, marked = self._rows.array["size"], self._marked.read()
-        work = sizes[marked[self._states.array[marked] >= TOUCHED]].sum(dtype=np.int64)
-        return work > _PAIRS_TO_SHARE and 4 * work > sizes.sum(dtype=np.int64)
+    def _write_wholesale(self) -> None:
+        shops = [self._shop, *map(self._new_shop, range(1, self.cores))]
+        for running in (self.moments, self.row_moments.array, self._drifts.array):
+            running[:] = 0
+        write_matrix(self.upkeep, [shop.desk for shop in shops])
+        side_by_side(lambda part: steps.build_heads(shops[part], part, self.cores), self.cores)
 
     def deepen(self, wishes: Array) -> None:
         """Each wish has an `item` and the `depth` that its head should have."""

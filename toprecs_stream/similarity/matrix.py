@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..bundles import Bundle
 from ..compiled import Array, Record, bits_of, f32, f64, i64, inline, kernel, routine, u64, viewer
 from ..storage import table
-from ..storage.rows import integers, record, view
+from ..storage.rows import record, view
 from ..vectors import (
     LANES,
     Vector,
@@ -33,16 +32,7 @@ MOMENTS = record(("high", "(3,)i8"), ("low", "(3,)i8"))
 ONE = 2.0**40
 # Bounds on a row's values, which `tighten` makes exact.
 EXTREMES = record(("least", "f4"), ("greatest", "f4"))
-AHEAD = 16  # how many steps early a row's memory is asked for
 VACANT, ZERO = f32(0.0), f32(-0.0)
-
-
-class Fresh(Bundle):
-    """The pairs that have had their first co-rater, and wait for `link`."""
-
-    pairs: Record  # runs of: the smaller item, how many larger ones, and those
-    arrivals: Array  # how many of them each item is in; zero once they are linked
-    due: Array  # room for a run
 
 
 @viewer
@@ -79,59 +69,12 @@ def pick(by_item: Array, row: Record, slot: int) -> Vector:
 
 
 @inline
-def _link_one(row: Record, item: int, span: int) -> None:
+def link(row: Record, item: int, span: int) -> None:
+    """Give a pair that has had its first co-rater a cell, for the repair to fill."""
     slot = u64(table.claim(row, item, span, 1))
     if is_vacant(values_of(row)[slot]):
         values_of(row)[slot] = ZERO
         row.size += 1
-
-
-@inline
-def is_ours(item: int, part: int, parts: int) -> bool:
-    """Threads take the rows in turn, in runs long enough not to share lines of the cache."""
-    return item >> 5 & parts - 1 == part
-
-
-@inline
-def _welcome(row: Record, arrivals: Array, item: int, span: int) -> None:
-    """Size a row for its new pairs. If it is then direct, it stays so until the repair."""
-    extra, arrivals[u64(item)] = i64(arrivals[u64(item)]), 0
-    if row.hashed or row.capacity >= span:
-        table.make_room(row, extra, span, 1)
-    else:
-        table.rebuild(row, extra, span, 1)
-
-
-@routine
-def link(
-    rows: Array, states: Array, touched: int, fresh: Fresh, span: int, part: int, parts: int
-) -> None:
-    """Make room for new pairs, in both directions, in one of `parts` shares of the rows.
-
-    The repair finds a pair from its smaller item if that one's state is `touched` or more. The
-    larger one's cell then needs no link if its row is direct, which saves a visit to that row.
-    """
-    pairs, arrivals, at = integers(fresh.pairs), fresh.arrivals, 0
-    while at < len(pairs):
-        item, others = i64(pairs[at]), pairs[at + 2 : at + 2 + pairs[at + 1]]
-        if is_ours(item, part, parts):
-            if arrivals[item]:
-                _welcome(rows[item], arrivals, item, span)
-            for other in others:
-                _link_one(rows[item], other, span)
-        count, always = 0, states[item] < touched
-        for other in others:
-            is_due = rows[u64(other)].hashed | (arrivals[u64(other)] > 0) | always
-            fresh.due[u64(count)] = other
-            count += is_due & is_ours(other, part, parts)
-        for n in range(count):
-            other = fresh.due[u64(n)]
-            table.expect(rows[u64(fresh.due[u64(min(n + AHEAD, count - 1))])], item)
-            if arrivals[u64(other)]:
-                _welcome(rows[u64(other)], arrivals, other, span)
-            if always or rows[u64(other)].hashed:
-                _link_one(rows[u64(other)], item, span)
-        at += 2 + len(others)
 
 
 @inline

@@ -1,21 +1,28 @@
 """The sufficient statistics of Eq. 10, as exact integers, updated in place.
 
-A co-rated pair has one cell, in the row of the item with the smaller number. A row's cells are
-32-bit until one of its sums outgrows that, and 64-bit from then on.
+A co-rated pair has one cell, in the row of the item with the smaller number. A row's sums are
+16 bits each, counted in half-points, until one of them is too great or too fine for that. They are
+then in hundredths, and 32 bits each, or 64.
 """
+
+from typing import Any
 
 import numpy as np
 
 from ..bundles import Bundle
-from ..compiled import Array, Record, i64, inline, viewer
+from ..compiled import Array, Record, i64, inline, routine, u64
 from ..storage import table
-from ..storage.rows import record, view
-from ..vectors import Vector, convert, how_many, load, store
+from ..storage.rows import allocate_zeros, free, record, view
+from ..storage.table import keys_of
+from ..vectors import Vector, convert, how_many, lane, load, store, vector_of
 
 # A cell holds E (the co-raters), A (the products), B for each item (its ratings) and D for each
 # (their squares). All sums are over the pair's co-raters, and the row's own item comes first.
 SUMS = 6
-NARROW, WIDE = 6, 12  # a cell's width in words
+SHORT, NARROW, WIDE = 3, 6, 12  # a cell's width in words
+HALF = 50
+UNITS = (1, HALF**2, HALF, HALF, HALF**2, HALF**2)  # of a short cell's sums
+PER_UNIT = tuple((1 + 2**-40) / unit for unit in UNITS)  # never short of a whole number
 
 # Over all of an item's raters. The paper's mean C is `total / raters`.
 ITEM = record(("raters", "i8"), ("total", "i8"), ("squares", "i8"))
@@ -31,57 +38,91 @@ def key_of(own: int, other: int) -> int:
     return other - own - 1
 
 
-@viewer
-def _narrow(row: Record, slot: int) -> Array:
-    return view(row.address + 4 * NARROW * slot, SUMS, np.int32)
-
-
-@viewer
-def _wide(row: Record, slot: int) -> Array:
-    return view(row.address + 4 * WIDE * slot, SUMS, np.int64)
+@inline
+def other_of(own: int, key: Any) -> Any:
+    return key + (own + 1)
 
 
 @inline
-def sums_in(row: Record, key: int) -> tuple[int, ...]:
-    slot = table.find(row, key)
-    if slot < 0:
-        return 0, 0, 0, 0, 0, 0
-    if row.width == WIDE:
-        w = _wide(row, slot)
-        return w[0], w[1], w[2], w[3], w[4], w[5]
-    n = _narrow(row, slot)
-    return i64(n[0]), i64(n[1]), i64(n[2]), i64(n[3]), i64(n[4]), i64(n[5])
+def _read(address: int, width: int) -> Vector:
+    if width == SHORT:
+        return convert(load(view(address, SUMS, np.int16), 0, SUMS), np.int64) * vector_of(UNITS)
+    if width == NARROW:
+        return convert(load(view(address, SUMS, np.int32), 0, SUMS), np.int64)
+    return load(view(address, SUMS, np.int64), 0, SUMS)
 
 
 @inline
-def mirrored(sums: tuple[int, ...]) -> tuple[int, ...]:
-    """The same cell as the other item sees it."""
-    return sums[0], sums[1], sums[3], sums[2], sums[5], sums[4]
+def _write(address: int, width: int, sums: Vector) -> bool:
+    """Returns whether a cell of this width can hold the sums. If not, it is left as it was."""
+    if width == SHORT:
+        units = convert(convert(sums, np.float64) * vector_of(PER_UNIT), np.int64)
+        short = convert(units, np.int16)
+        if how_many(convert(short, np.int64) * vector_of(UNITS) != sums):
+            return False
+        store(view(address, SUMS, np.int16), 0, short)
+    elif width == NARROW:
+        narrow = convert(sums, np.int32)
+        if how_many(convert(narrow, np.int64) != sums):
+            return False
+        store(view(address, SUMS, np.int32), 0, narrow)
+    else:
+        store(view(address, SUMS, np.int64), 0, sums)
+    return True
+
+
+@routine
+def _widen(row: Record) -> None:
+    """Double the width of the cells. Each keeps its slot."""
+    old, width, keys = row.address, i64(row.width), keys_of(row)
+    row.address = allocate_zeros(4 * row.capacity * (2 * width + row.hashed))
+    row.width = 2 * width
+    for slot in range(row.capacity if row.size else 0):
+        _write(row.address + 8 * width * slot, 2 * width, _read(old + 4 * width * slot, width))
+    for slot in range(row.capacity if row.hashed else 0):
+        keys_of(row)[slot] = keys[slot]
+    free(old)
+
+
+@inline
+def sums_at(row: Record, slot: int) -> Vector:
+    return _read(row.address + 4 * row.width * slot, row.width)
+
+
+@inline
+def stored_sums(pairs: Array, i: int, j: int) -> Vector:
+    """The cell of two different items, in which the smaller number comes first."""
+    row = pairs[u64(min(i, j))]
+    slot = table.find(row, key_of(min(i, j), max(i, j)))
+    return sums_at(row, slot) if slot >= 0 else vector_of(UNITS) * 0
+
+
+@inline
+def expect_pair(pairs: Array, i: int, j: int) -> None:
+    table.expect_cell(pairs[u64(min(i, j))], key_of(min(i, j), max(i, j)))
 
 
 @inline
 def pair_sums(pairs: Array, i: int, j: int) -> tuple[int, ...]:
-    """The cell of two different items, with i first."""
-    sums = sums_in(pairs[min(i, j)], key_of(min(i, j), max(i, j)))
-    return sums if i < j else mirrored(sums)
+    """The same with i first."""
+    sums, flip = stored_sums(pairs, i, j), i64(j < i)
+    b_i, b_j, d_i, d_j = 2 + flip, 3 - flip, 4 + flip, 5 - flip
+    return (
+        lane(sums, 0),
+        lane(sums, 1),
+        lane(sums, b_i),
+        lane(sums, b_j),
+        lane(sums, d_i),
+        lane(sums, d_j),
+    )
 
 
 @inline
-def add(row: Record, key: int, span: int, increments: Vector) -> bool:
-    """Add to a cell of a row whose keys are below `span`. Returns whether the pair is new."""
-    slot = table.claim(row, key, span, NARROW)
-    if row.width == NARROW:
-        cell = _narrow(row, slot)
-        before, sums = cell[0], convert(load(cell, 0, SUMS), np.int64) + increments
-        narrowed = convert(sums, np.int32)
-        if not how_many(convert(narrowed, np.int64) != sums):
-            store(cell, 0, narrowed)
-            row.size += (cell[0] != 0) - (before != 0)
-            return before == 0
-        table.rebuild(row, 1, span, WIDE)
-        slot = table.claim(row, key, span, WIDE)
-    wide = _wide(row, slot)
-    was = wide[0]
-    store(wide, 0, load(wide, 0, SUMS) + increments)
-    row.size += (wide[0] != 0) - (was != 0)
-    return was == 0
+def add(row: Record, slot: int, increments: Vector) -> Vector:
+    """Add to the cell in a claimed slot, and return its sums."""
+    before = sums_at(row, slot)
+    sums = before + increments
+    while not _write(row.address + 4 * row.width * slot, row.width, sums):
+        _widen(row)
+    row.size += i64(lane(sums, 0) != 0) - i64(lane(before, 0) != 0)
+    return sums

@@ -1,16 +1,13 @@
 """Recompute the row and the column of each item whose ratings changed.
 
 Pairs are taken a block at a time, in stages that are each one short loop: gather their statistics,
-compute, store, and follow in the lists. A block is laid out field by field, `BLOCK` values to one.
+compute, store, and follow in the lists.
 """
 
-import numpy as np
-
-from ..bundles import Bundle
-from ..compiled import Array, Record, f64, i64, inline, routine, u64
-from ..ratings.resolve import ROLES, STAYS
+from ..compiled import Array, i64, inline, routine, u64
 from ..storage import table
 from ..storage.rows import integers, prefetch, push, record, release
+from ..storage.table import AHEAD
 from ..vectors import (
     LANES,
     counting,
@@ -25,63 +22,36 @@ from ..vectors import (
     store,
     where,
 )
-from . import heads, popularity
-from .heads import FIRST_DEPTH, Room, abandon, expect_head, level_of, levels_of
+from . import block, heads, popularity
+from .block import BACK, BLOCK, OLD_BACK, OLD_OUT, OUT, Desk
+from .heads import FIRST_DEPTH, abandon, expect_head, level_of, levels_of
 from .matrix import (
-    AHEAD,
-    VACANT,
-    ZERO,
     account,
     are_filled,
-    is_ours,
     is_vacant,
     items_at,
     pick,
     values_of,
     widen,
 )
-from .measures import BLEND, COSINE, JACCARD, PEARSON, Blending, Side, side_of, similarity
-from .pairs import key_of, mirrored, pair_sums, sums_in
-from .update import Batch, met_by
-from .upkeep import NUDGED, RELISTED, TOUCHED, UNCHANGED, Upkeep
+from .pairs import expect_pair, stored_sums
+from .upkeep import RELISTED, TOUCHED, UNCHANGED, Upkeep
 
-BLOCK = 128
 HEAD_BYTES = heads.HEAD.itemsize
-TURNS, STRIP = 32, 2048
-OUT, BACK, OLD_OUT, OLD_BACK = range(0, 4 * BLOCK, BLOCK)  # s(i → j) and s(j → i)
 MOVE = record(("owner", "i4"), ("item", "i4"), ("level", "i4"))
 # An entry stays at its level while its similarity falls. Relisting an item once this share of its
 # ratings has changed keeps those levels close. One that is only nudged waits longer.
 DRIFT, NUDGED_DRIFT = 1 / 4, 1 / 2
 
 
-class Desk(Bundle):
-    """One thread's room."""
-
-    partners: Array  # of the item in hand
-    slots: Array  # theirs in its row
-    turns: Array  # TURNS items
-    sums: Array  # 6 × BLOCK integers
-    sides: Array  # the partners', 4 × BLOCK floats
-    values: Array  # 4 × BLOCK 32-bit floats
-    flagged: Array  # BLOCK + LANES positions in the block
-    moves: Array  # 2 × BLOCK of MOVE
-    moments: Record  # this thread's part of the whole matrix's MOMENTS
-    room: Room
-
-
 @inline
-def _list_partners(upkeep: Upkeep, desk: Desk, i: int, start: int, end: int, later: bool) -> int:
-    """List, from some slots, the later items, or else the earlier ones that get no turn."""
+def _list_partners(upkeep: Upkeep, desk: Desk, i: int) -> int:
+    """List an item's partners, but not the earlier ones that get a turn of their own."""
     row, count = upkeep.lists.rows[i], 0
-    if not row.hashed:
-        start, end = (max(start, i // LANES * LANES), end) if later else (start, min(end, i))
-    for slot in range(start, min(end, row.capacity), LANES):
+    for slot in range(0, row.capacity, LANES):
         wanted, items = are_filled(load_some(values_of(row), slot)), items_at(row, slot)
-        if later:
-            wanted = wanted & (items > i)
-        else:
-            wanted = wanted & (items < i) & (pick(upkeep.states, row, slot) < TOUCHED)
+        if upkeep.clock.turns > 1:
+            wanted = wanted & ((items > i) | (pick(upkeep.states, row, slot) < TOUCHED))
         store(desk.partners, count, packed(items, wanted))
         store(desk.slots, count, packed(counting(slot), wanted))
         count += how_many(wanted)
@@ -89,69 +59,20 @@ def _list_partners(upkeep: Upkeep, desk: Desk, i: int, start: int, end: int, lat
 
 
 @inline
-def _gather(upkeep: Upkeep, desk: Desk, i: int, start: int, count: int, later: bool) -> None:
+def pad(desk: Desk, count: int) -> None:
+    """Repeat the last partner, for what looks ahead and for the last vector."""
+    store(desk.partners, count, full(desk.partners[max(count - 1, 0)]))
+
+
+@inline
+def _gather(upkeep: Upkeep, desk: Desk, i: int, start: int, count: int) -> None:
     pairs = upkeep.statistics.pairs
     for n in range(count):
         j, coming = i64(desk.partners[u64(start + n)]), i64(desk.partners[u64(start + n + AHEAD)])
         table.expect(upkeep.lists.rows[u64(j)], i)
-        if later:
-            if pairs[u64(i)].hashed:
-                table.expect_cell(pairs[u64(i)], key_of(i, coming))
-            sums = sums_in(pairs[u64(i)], key_of(i, j))
-        else:
-            table.expect_cell(pairs[u64(coming)], key_of(coming, i))
-            sums = mirrored(sums_in(pairs[u64(j)], key_of(j, i)))
-        for field in range(6):
-            desk.sums[u64(n + field * BLOCK)] = sums[field]
-        other = side_of(upkeep.sides[u64(j)])
-        for field in range(4):
-            desk.sides[u64(n + field * BLOCK)] = other[field]
-
-
-@inline
-def _as_stored(value: float, co_raters: float) -> float:
-    return VACANT if co_raters == 0 else ZERO if value == 0 else value
-
-
-@inline
-def _compute(kind: int, blending: Blending, own: Side, desk: Desk, count: int) -> int:
-    """Returns how many pairs need exact arithmetic."""
-    b, c, values, unusual = desk.sums, desk.sides, desk.values, 0
-    for n in range(min((count + 7) // 8 * 8, BLOCK)):
-        sums = (
-            f64(b[n]),
-            f64(b[n + BLOCK]),
-            f64(b[n + 2 * BLOCK]),
-            f64(b[n + 3 * BLOCK]),
-            f64(b[n + 4 * BLOCK]),
-            f64(b[n + 5 * BLOCK]),
-        )
-        other = Side(c[n], c[n + BLOCK], c[n + 2 * BLOCK], c[n + 3 * BLOCK])
-        out, back = similarity(kind, blending, sums, own, other, False)
-        values[n + OUT], values[n + BACK] = _as_stored(out, sums[0]), _as_stored(back, sums[0])
-        unusual += (n < count) & (sums[0] > 0) & (out != out)
-    return unusual
-
-
-@routine
-def _compute_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array) -> None:
-    kind, sides, count = upkeep.measure.kind, upkeep.sides, len(partners)
-    blending, own = Blending(upkeep.measure.shrinkage, upkeep.measure.low), side_of(sides[i])
-    # A loop for each measure, since only a loop without branches is vectorised.
-    if kind == BLEND:
-        unusual = _compute(BLEND, blending, own, desk, count)
-    elif kind == PEARSON:
-        unusual = _compute(PEARSON, blending, own, desk, count)
-    elif kind == COSINE:
-        unusual = _compute(COSINE, blending, own, desk, count)
-    else:
-        unusual = _compute(JACCARD, blending, own, desk, count)
-    for n in range(count if unusual else 0):
-        if np.isnan(desk.values[n + OUT]):
-            j = partners[n]
-            sums = pair_sums(upkeep.statistics.pairs, i, j)
-            out, back = similarity(kind, blending, sums, own, side_of(sides[j]), True)
-            desk.values[n + OUT], desk.values[n + BACK] = _as_stored(out, 1), _as_stored(back, 1)
+        if coming < i or pairs[u64(i)].hashed:
+            expect_pair(pairs, i, coming)
+        block.put(desk, n, stored_sums(pairs, i, j), j < i, upkeep.sides[u64(j)])
 
 
 @routine
@@ -248,71 +169,25 @@ def _follow_block(upkeep: Upkeep, desk: Desk, i: int, partners: Array) -> None:
         heads.move(lists, upkeep.clock.epoch, i64(move.owner), i64(move.item), i64(move.level))
 
 
-@routine
-def _recompute_partners(
-    upkeep: Upkeep, desk: Desk, i: int, count: int, later: bool, alone: bool
-) -> None:
-    for n in range(AHEAD):  # for what looks ahead, and for the last vector
-        desk.partners[count + n] = desk.partners[max(count - 1, 0)]
-    for first in range(0, count, BLOCK):
-        last = min(first + BLOCK, count)
-        partners = desk.partners[first:last]
-        if later:
-            _gather(upkeep, desk, i, first, last - first, True)
-        else:
-            _gather(upkeep, desk, i, first, last - first, False)
-        _compute_block(upkeep, desk, i, partners)
-        _store_block(upkeep, desk, i, partners, desk.slots[first:last])
-        if alone:
-            _count_block(upkeep, desk, i, partners)
-            _follow_block(upkeep, desk, i, partners)
+@inline
+def rewrite(upkeep: Upkeep, desk: Desk, i: int, partners: Array, slots: Array) -> None:
+    """From the sums in the block to the matrix and the lists. `slots` are in the row of i."""
+    block.compute(upkeep, desk, i, partners)
+    _store_block(upkeep, desk, i, partners, slots)
+    _count_block(upkeep, desk, i, partners)
+    _follow_block(upkeep, desk, i, partners)
 
 
 @routine
-def _recompute_slots(upkeep: Upkeep, desk: Desk, i: int, start: int, end: int, alone: bool) -> None:
-    for later in (False, True):
-        if later or upkeep.clock.turns < upkeep.clock.span:
-            count = _list_partners(upkeep, desk, i, start, end, later)
-            _recompute_partners(upkeep, desk, i, count, later, alone)
-
-
-@routine
-def recompute_touched(upkeep: Upkeep, desk: Desk, part: int, parts: int) -> None:
-    """Direct rows take turns over a strip of items, whose own rows then stay in the cache."""
-    marked, rows, count, widest = integers(upkeep.marked), upkeep.lists.rows, 0, 0
-    for n, item in enumerate(marked):
-        if upkeep.states[item] >= TOUCHED and is_ours(item, part, parts):
-            if rows[item].hashed or upkeep.clock.turns == 1:
-                _recompute_slots(upkeep, desk, i64(item), 0, i64(rows[item].capacity), parts == 1)
-            else:
-                desk.turns[count], count, widest = item, count + 1, max(widest, rows[item].capacity)
-        if count == TURNS or n + 1 == len(marked):
-            for start in range(0, widest, STRIP):
-                for turn in desk.turns[:count]:
-                    _recompute_slots(upkeep, desk, i64(turn), start, start + STRIP, parts == 1)
-            count = widest = 0
-
-
-@routine
-def recompute_nudged(upkeep: Upkeep, desk: Desk, batch: Batch, changes: Array) -> None:
-    """Each nudged item's pairs with its changed raters' other items, unless those get a turn."""
-    for change in changes:
-        i, row = i64(change.item), upkeep.lists.rows[change.item]
-        if change.group % ROLES == STAYS or upkeep.states[i] != NUDGED:
-            continue
-        for later in (False, True):
-            count = 0
-            for turn in range(2):
-                for rated in batch.by_group[met_by(batch, change, turn)[0] :]:
-                    j = i64(rated.item)
-                    if j < 0:
-                        break
-                    if (j > i if later else j < i) and upkeep.states[u64(j)] < TOUCHED:
-                        table.expect(row, j)
-                        desk.partners[u64(count)], count = j, count + 1
-            for n in range(count):
-                desk.slots[n] = table.find(row, desk.partners[n])
-            _recompute_partners(upkeep, desk, i, count, later, True)
+def recompute_touched(upkeep: Upkeep, desk: Desk) -> None:
+    for item in integers(upkeep.marked):
+        if upkeep.states[item] >= TOUCHED:
+            count = _list_partners(upkeep, desk, i64(item))
+            pad(desk, count)
+            for start in range(0, count, BLOCK):
+                end = min(start + BLOCK, count)
+                _gather(upkeep, desk, i64(item), start, end - start)
+                rewrite(upkeep, desk, i64(item), desk.partners[start:end], desk.slots[start:end])
 
 
 @routine
@@ -337,5 +212,6 @@ def finish(upkeep: Upkeep) -> None:
         table.trim(upkeep.lists.rows[item], upkeep.clock.span)
         popularity.replay(upkeep.popular, upkeep.statistics.items, upkeep.names, i64(item))
         push(upkeep.changed, item)
+    upkeep.clock.due = 0
     release(upkeep.marked)
     release(upkeep.lists.stale)

@@ -11,8 +11,8 @@ from .pairs import Statistics
 # entries are also put back at their true levels in every list.
 UNCHANGED, NUDGED, TOUCHED, RELISTED = range(4)
 # `span` is above every item number. `epoch` tells one repair from the next, and `turns` counts
-# its items that are touched or relisted.
-CLOCK = record(("span", "i8"), ("epoch", "i8"), ("turns", "i8"))
+# its items that are touched or relisted. `due` estimates the similarities that wait for it.
+CLOCK = record(("span", "i8"), ("epoch", "i8"), ("turns", "i8"), ("due", "i8"))
 
 
 class Upkeep(Bundle):

@@ -41,6 +41,14 @@ def sort(names: Array, ranks: Array, count: int) -> None:
 
 
 @inline
+def to_starts(counts: Array) -> None:
+    """The middle of a counting sort: from each bucket's count to where that bucket starts."""
+    total = 0
+    for bucket in range(len(counts)):
+        total, counts[bucket] = total + counts[bucket], total
+
+
+@inline
 def bar(best: Array, count: int, limit: int) -> float:
     """The key that an item must at least equal to join the best."""
     return best[0].key if count == limit else -np.inf

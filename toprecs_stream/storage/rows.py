@@ -18,6 +18,7 @@ from numba.extending import intrinsic
 from ..compiled import Array, Record, inline, kernel, routine, viewer
 
 ROW = [("address", "i8"), ("capacity", "i4"), ("size", "i4")]
+PAGE = 4096
 
 _calloc = types.ExternalFunction("calloc", types.intp(types.intp, types.intp))
 _realloc = types.ExternalFunction("realloc", types.intp(types.intp, types.intp))
@@ -77,7 +78,11 @@ def _checked(address: int) -> int:
 
 @inline
 def allocate_zeros(size: int) -> int:
-    return _checked(_calloc(size, 1))
+    """A new page that is first read, and then written, faults twice and interrupts other cores."""
+    address = _checked(_calloc(size, 1))
+    for offset in range(0, size, PAGE):
+        view(address + offset, 1, np.uint8)[0] = 0
+    return address
 
 
 @routine

@@ -8,10 +8,12 @@ key until the row is next rebuilt.
 import numpy as np
 
 from ..compiled import Array, Record, inline, routine, u64, viewer
+from ..vectors import LANES
 from .rows import ROW, Records, allocate_zeros, clear, free, prefetch, record, view
 
 # `size` counts the cells that are not vacant, and `used` the slots that hold a key.
 TABLE = record(*ROW, ("used", "i4"), ("width", "i2"), ("hashed", "?"))
+AHEAD = 16  # how many steps early a row's memory is asked for
 
 
 @viewer
@@ -66,40 +68,45 @@ def key_at(row: Record, slot: int) -> int:
 
 
 @inline
+def _is_crowded(used: int, capacity: int) -> bool:
+    return 5 * used > 4 * capacity
+
+
+@inline
 def _place(row: Record, key: int) -> int:
     """The key's slot, taken if need be; or -1 if the row has no room for it."""
     slot = find(row, key)
     if row.hashed and keys_of(row)[slot] == 0:
-        if 5 * (row.used + 1) > 4 * row.capacity:
+        if _is_crowded(row.used + 1, row.capacity):
             return -1
         keys_of(row)[slot] = key + 1
         row.used += 1
     return slot
 
 
-@routine
-def rebuild(row: Record, extra: int, span: int, width: int) -> None:
-    """Lay the row out afresh, with room for `extra` more keys below `span`.
-
-    A greater `width` doubles each word of each cell to 64 bits.
-    """
-    address, slots, hashed, old_width = row.address, row.capacity, row.hashed, row.width
-    old, old_keys = view(address, slots * old_width, np.int32), keys_of(row)
+@inline
+def lay_out(row: Record, slots: int, span: int, width: int) -> None:
+    """Give a row new and empty memory, for so many keys below `span`. The old is the caller's."""
     # Direct slots are worth some memory, and cells of one word waste little of it.
-    row.hashed = (row.size + extra) * (8 if width == 1 else 2) < span
-    row.capacity = 2 * row.size + extra + extra // 3 + 3 if row.hashed else span + span // 16 + 1
+    row.hashed = slots * (8 if width == 1 else 2) < span
+    spare = (slots + 2 * row.size) // 3 + 3  # a row that has grown will grow again
+    row.capacity = slots + spare if row.hashed else span + span // 16 + LANES
     row.width, row.used = width, 0
     row.address = allocate_zeros(4 * row.capacity * (width + row.hashed))
-    narrow = view(row.address, row.capacity * width, np.int32)
-    wide = view(row.address, row.capacity * width // 2, np.int64)
+
+
+@routine
+def rebuild(row: Record, extra: int, span: int, width: int) -> None:
+    """Lay the row out afresh, with room for `extra` more keys. `width` is for a row with none."""
+    address, slots, hashed, width = row.address, row.capacity, row.hashed, max(width, row.width)
+    old, old_keys = view(address, slots * width, np.int32), keys_of(row)
+    lay_out(row, row.size + extra, span, width)
+    new = view(row.address, row.capacity * width, np.int32)
     for slot in range(slots):
-        if old[slot * old_width] != 0:
-            start = _place(row, old_keys[slot] - 1 if hashed else slot) * old_width
-            for word in range(old_width):
-                if width == old_width:
-                    narrow[start + word] = old[slot * old_width + word]
-                else:
-                    wide[start + word] = old[slot * old_width + word]
+        if old[u64(slot * width)] != 0:
+            start = _place(row, old_keys[slot] - 1 if hashed else slot) * width
+            for word in range(width):
+                new[u64(start + word)] = old[u64(slot * width + word)]
     free(address)
 
 
@@ -108,25 +115,57 @@ def claim(row: Record, key: int, span: int, width: int) -> int:
     """The key's slot, making room if need be. The caller counts a filled cell in `size`."""
     slot = _place(row, key)
     if slot < 0:
-        rebuild(row, 1, span, max(width, row.width))
+        rebuild(row, 1, span, width)
         slot = _place(row, key)
     return slot
 
 
 @inline
+def _place_all(row: Record, keys: Array, slots: Array) -> bool:
+    last, greatest = len(keys) - 1, 0
+    if not row.hashed:
+        for n in range(len(keys)):
+            slots[n], greatest = keys[n], max(greatest, keys[n])
+        return greatest < row.capacity
+    for n in range(len(keys)):
+        if row.size:  # or else it is new, and in the cache
+            expect(row, keys[u64(min(n + AHEAD, last))])
+        slots[n] = slot = _place(row, keys[n])
+        if slot < 0:
+            return False
+    return True
+
+
+@inline
+def claim_all(row: Record, keys: Array, slots: Array, span: int, width: int) -> None:
+    """As `claim` for each of these distinct keys, and the row grows at most once."""
+    while not _place_all(row, keys, slots):
+        cells, missing = view(row.address, row.capacity * row.width, np.int32), len(keys)
+        for key in keys[: missing if row.size else 0]:
+            slot = find(row, key)
+            missing -= slot >= 0 and cells[u64(slot * row.width)] != 0
+        rebuild(row, missing, span, width)
+
+
+@inline
 def make_room(row: Record, extra: int, span: int, width: int) -> None:
     """Spare `claim` from growing the row step by step for so many new keys."""
-    if 5 * (row.used + extra) > 4 * row.capacity if row.hashed else extra > row.capacity:
-        rebuild(row, extra, span, max(width, row.width))
+    if _is_crowded(row.used + extra, row.capacity) if row.hashed else extra > row.capacity:
+        rebuild(row, extra, span, width)
 
 
-@routine
+@inline
+def empty(row: Record) -> None:
+    clear(row)
+    row.used = row.width = 0
+    row.hashed = False
+
+
+@inline
 def trim(row: Record, span: int) -> None:
     """Give back the memory of a row that has mostly emptied."""
     if row.size == 0:
-        clear(row)
-        row.used = row.width = 0
-        row.hashed = False
+        empty(row)
     elif row.size * 32 < row.capacity:
         rebuild(row, 0, span, row.width)
 

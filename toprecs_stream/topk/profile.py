@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compiled import Array, Record, bits_of, f32, f64, float_of, inline, routine
 from ..ratings.entries import BLOCKS, COUNTED
-from ..storage.ranking import put, sort
+from ..storage.ranking import put, sort, to_starts
 from ..storage.rows import view
 from .state import AFFINITY, Model, Work, close
 
@@ -42,14 +42,13 @@ def _band(weight: float) -> int:
 def _heaviest_first(work: Work) -> None:
     """A stable sort by band of weight, so that `reach` falls quickly and probes stop early."""
     size = work.search.size
-    starts, copy = view(work.entries.ctypes.data, BANDS + 1, np.int32), work.profile[size:]
-    for band in range(BANDS + 1):
+    starts, copy = view(work.entries.ctypes.data, BANDS, np.int32), work.profile[size:]
+    for band in range(BANDS):
         starts[band] = 0
     for n in range(size):
         copy[n] = work.profile[n]
-        starts[_band(copy[n].weight) + 1] += 1
-    for band in range(BANDS):
-        starts[band + 1] += starts[band]
+        starts[_band(copy[n].weight)] += 1
+    to_starts(starts)
     for rated in copy[:size]:
         work.profile[starts[_band(rated.weight)]] = rated
         starts[_band(rated.weight)] += 1

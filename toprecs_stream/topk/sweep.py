@@ -12,6 +12,7 @@ import numpy as np
 
 from ..compiled import Array, f32, i64, inline, routine, u64, viewer
 from ..similarity.matrix import items_at, values_of
+from ..storage.ranking import to_starts
 from ..storage.rows import prefetch, record, reserve, view
 from ..vectors import (
     LANES,
@@ -81,9 +82,8 @@ def _sort_loose(model: Model, work: Work, ends: Array) -> int:
         ends[tile] = 0
     for item in items[:count]:
         ends[u64(item) // u64(TILE)] += 1
-    total = start = 0
-    for tile in range(len(ends)):
-        total, ends[tile] = total + ends[tile], total
+    to_starts(ends)
+    start = 0
     for position, end in enumerate(work.entries[: len(profile)]):
         for n in range(start, end):
             own, lane = u64(items[n]) // u64(TILE), items[n] & TILE - 1

@@ -14,9 +14,10 @@ from .settings import ModelSettings
 from .similarity.index import SimilarityIndex
 from .topk.lists import Lists
 from .topk.memory import NO_RECALL, Journal, ListMemory, Recall
-from .topk.searcher import Question, Searcher
+from .topk.searcher import NO_FILTER, Question, Searcher
 
 _UNRESOLVED_LIMIT = 4_000_000  # so that a backlog of repeats and deletions cannot fill the memory
+_WHOLE = (int, np.integer)
 _NOBODY = np.zeros(0, np.int32)
 
 
@@ -29,6 +30,7 @@ class Engine:
         self.store, self.catalogue = self.ledger.store, self.ledger.catalogue
         self.index = SimilarityIndex(settings, self.store)
         self.searcher = Searcher(settings, self.index, self.catalogue)
+        self._plain = self.question(0)
         self._journal: Journal | None = None  # kept from the first use of a `ListMemory`
         self._settles = 0
         self.tracking = False
@@ -103,7 +105,33 @@ class Engine:
         numbers = self.store.item_ids.find(factorize(list(ids))[0])
         return numbers[numbers >= 0]
 
-    def allowed(
+    def question(
+        self,
+        k: int,
+        scoring: str | None = None,
+        explain: int = 0,
+        category: str | None = None,
+        allow: Iterable[object] | None = None,
+        exclude: Iterable[object] | None = None,
+    ) -> Question:
+        for name, value in (("k", k), ("explain", explain)):
+            if not isinstance(value, _WHOLE) or value < 0:
+                raise ValueError(f"{name} is {value!r}; it must be a whole number, 0 or more")
+        span, settings, allowed = self.index.span, self.settings, NO_FILTER
+        if not (category is allow is exclude is None):
+            allowed = self._allowed(category, allow, exclude)
+        explain = min(explain, settings.neighbors, span)
+        return Question(
+            min(k, span), scoring or settings.scoring, scoring is None, explain, allowed
+        )
+
+    def plain_question(self, k: int) -> Question:
+        """The same object as last time if it can be, which the searcher then need not read."""
+        if type(k) is not int or k != self._plain.k:
+            self._plain = self.question(k)
+        return self._plain
+
+    def _allowed(
         self, category: str | None, allow: Iterable[object] | None, exclude: Iterable[object] | None
     ) -> Array:
         """The mask of the items that pass these filters, of which there must be one."""

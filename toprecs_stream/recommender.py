@@ -18,12 +18,9 @@ from .settings import ModelSettings
 from .similarity.distribution import Fit, fit, histogram
 from .topk.lists import Lists
 from .topk.memory import ListMemory
-from .topk.searcher import NO_FILTER, Question
 from .topk.state import SHALLOW
 
 _HISTOGRAM_SLOTS = 4_000_000
-_WHOLE = (int, np.integer)
-_question = partial(tuple.__new__, Question)  # quicker than its own constructor
 
 
 class Options(TypedDict, total=False):
@@ -134,31 +131,13 @@ class Recommender:
 
     # Lists
 
-    def _question(
-        self,
-        k: int,
-        scoring: str | None = None,
-        explain: int = 0,
-        category: str | None = None,
-        allow: Iterable[Id] | None = None,
-        exclude: Iterable[Id] | None = None,
-    ) -> Question:
-        if not (isinstance(k, _WHOLE) and isinstance(explain, _WHOLE) and k >= 0 and explain >= 0):
-            name, value = ("explain", explain) if isinstance(k, _WHOLE) and k >= 0 else ("k", k)
-            raise ValueError(f"{name} is {value!r}; it must be a whole number, 0 or more")
-        span, settings, allowed = self._engine.index.span, self.settings, NO_FILTER
-        if not (category is allow is exclude is None):
-            allowed = self._engine.allowed(category, allow, exclude)
-        explain = explain and min(explain, settings.neighbors, span)
-        k = k if k < span else span
-        return _question((k, scoring or settings.scoring, scoring is None, explain, allowed))
-
     def recommend(self, user: Id, k: int = 10, **options: Unpack[Options]) -> list[Recommendation]:
         """The user's top k. A short list, or an unknown user's, is filled with popular items."""
-        with self.lock:
+        with self.lock:  # `_settled` would add a twentieth to a short list's time
             engine = self._engine
             engine.settle()
-            return engine.list_of(to_id(user), self._question(k, None, **options))
+            question = engine.question(k, None, **options) if options else engine.plain_question(k)
+            return engine.list_of(to_id(user), question)
 
     def recommend_many(
         self,
@@ -175,7 +154,7 @@ class Recommender:
         and not searched for. `allow` and `exclude` must then be collections, not iterators.
         """
         with self._settled as engine:
-            ids, question = list(map(to_id, users)), self._question(k, None, **options)
+            ids, question = list(map(to_id, users)), engine.question(k, None, **options)
             if memory is None:
                 return engine.lists(ids, question, threads)
             named = options.get("allow"), options.get("exclude")
@@ -188,7 +167,7 @@ class Recommender:
     ) -> list[Recommendation]:
         """The list of someone who has just these items. The model does not learn from it."""
         with self._settled as engine:
-            numbers, question = engine.item_numbers(items), self._question(k, None, **options)
+            numbers, question = engine.item_numbers(items), engine.question(k, None, **options)
             return engine.basket_lists(numbers, np.array([len(numbers)]), question)[0]
 
     def popular(self, k: int = 10, **options: Unpack[Options]) -> list[Recommendation]:
@@ -204,7 +183,7 @@ class Recommender:
     ) -> Lists:
         with self._settled as engine:
             numbers = engine.store.item_ids.find(list(map(to_id, items)))
-            known, question = numbers >= 0, self._question(k, "sum", **options)
+            known, question = numbers >= 0, engine.question(k, "sum", **options)
             return engine.basket_lists(numbers[known], known.astype(np.int64), question, threads)
 
     # Single values

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numba
+from numba import types
+from numba.extending import intrinsic
 
 from .compiled import inline
 
@@ -17,6 +20,17 @@ def usable_cores() -> int:
 def is_ours(item: int, part: int, parts: int) -> bool:
     """Threads take the rows in turn, in runs long enough not to share lines of the cache."""
     return item >> 5 & parts - 1 == part
+
+
+@intrinsic
+def take_next(_: Any, counter: Any) -> Any:
+    """The first number of an array, which is then one more. No two threads get the same."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(counter)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", data, context.get_constant(types.int64, 1), "monotonic")
+
+    return types.int64(counter), generate
 
 
 def side_by_side(work: Callable[[int], object], parts: int) -> None:

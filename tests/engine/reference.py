@@ -211,7 +211,5 @@ class Reference:
         self.check(got, self.counted.get(user, {}), self.kept_off.get(user, ()), k, passes)
 
 
-
-
 def _ratio(top, bottom):
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom != 0)

@@ -1,5 +1,7 @@
 """Small reusable numbers for text ids."""
 
+from itertools import repeat
+
 import numpy as np
 
 from ..compiled import Array
@@ -44,16 +46,26 @@ class Ids:
         numbers = [self._free.pop() for _ in range(min(len(ids), len(self._free)))]
         start, self.span = self.span, self.span + len(ids) - len(numbers)
         numbers.extend(range(start, self.span))
-        if self.span >= len(self.text):
-            self.text = np.concatenate([self.text, np.empty(self.span // 2 + len(ids), object)])
+        self._fit()
         self.text[numbers] = np.array(ids, object)
         self.number.update(zip(ids, numbers, strict=True))
         return np.array(numbers, np.int32)
 
+    def add_one(self, name: str) -> int:
+        number = self._free.pop() if self._free else self.span
+        self.span = max(self.span, number + 1)
+        self._fit()
+        self.text[number], self.number[name] = name, number
+        return number
+
+    def _fit(self) -> None:
+        if self.span >= len(self.text):
+            more = 3 * self.span // 2 + 1 - len(self.text)
+            self.text = np.concatenate([self.text, np.empty(more, object)])
+
     def find(self, ids: list[str]) -> Array:
         """The numbers of these ids, with -1 for an unknown one."""
-        get = self.number.get
-        return np.array([get(name, -1) for name in ids], np.int32)
+        return np.fromiter(map(self.number.get, ids, repeat(-1)), np.int32, len(ids))
 
     def release(self, number: int) -> None:
         del self.number[self.text[number]]

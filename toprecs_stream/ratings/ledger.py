@@ -43,9 +43,7 @@ class Ledger:
         self.kinds: list[str | None] = [None, *worth]  # by number, from STATED and PLAIN on
         self._kind_numbers = {kind: n for n, kind in enumerate(self.kinds)} | {None: PLAIN}
         self._values = np.array([0, *(to_hundredths(r, self.scale) for r in worth.values())])
-        self._flags = np.array(
-            [0 if kind in settings.repeatable else BLOCKS for kind in self.kinds]
-        )
+        self._flags = [0 if kind in settings.repeatable else BLOCKS for kind in self.kinds]
 
     @property
     def horizon(self) -> int:
@@ -90,7 +88,7 @@ class Ledger:
             kind, value = STATED, to_hundredths(rating, self.scale)
         time = self._stamp(timestamp)
         if not self.markers.cover_rating(user, item, time):
-            self.store.append_one(user, item, time, value, kind, self._flags.item(kind))
+            self.store.append_one(user, item, time, value, kind, self._flags[kind])
 
     def rate_many(
         self,
@@ -145,7 +143,7 @@ class Ledger:
         """New entries. `values` is read for stated ratings only; a kind has its set worth."""
         entries = np.zeros(len(times), ENTRY)
         entries["time"], entries["item"], entries["kind"] = times, items, kinds
-        entries["flags"] = self._flags.astype(np.uint8)[kinds]
+        entries["flags"] = np.array(self._flags, np.uint8)[kinds]
         worth = self._values.astype(np.int32)[kinds]
         entries["value"] = worth if values is None else np.where(kinds == STATED, values, worth)
         return entries

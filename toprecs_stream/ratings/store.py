@@ -75,9 +75,12 @@ class RatingStore:
 
     def add_users(self, ids: list[str]) -> Array:
         numbers = self.user_ids.add(ids)
+        self._fit_users()
+        return numbers
+
+    def _fit_users(self) -> None:
         if self.user_ids.span >= len(self.users.array):
             self._grow()
-        return numbers
 
     def add_items(self, ids: list[str]) -> Array:
         numbers = self.item_ids.add(ids)
@@ -92,7 +95,10 @@ class RatingStore:
 
     def user_number(self, user: str) -> int:
         number = self.user_ids.number.get(user)
-        return int(self.add_users([user])[0]) if number is None else number
+        if number is None:
+            number = self.user_ids.add_one(user)
+            self._fit_users()
+        return number
 
     def append_coded(self, users: list[str], codes: Array, items: list[str], new: Array) -> None:
         """Append entries whose users (`codes`) and items are positions in these lists of ids."""

@@ -11,14 +11,11 @@ from .rows import ROW, record, resize, view
 NAME = record(*ROW, ("prefix", "u8"), ("digest", "u8"))
 
 
-def digest(name: str) -> int:
-    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest())
-
-
 def write_names(names: Array, items: Array, ids: list[str]) -> None:
-    encoded = [name.encode() for name in ids]
-    names["digest"][items] = np.array([digest(name) for name in ids], np.uint64)
-    sizes = np.array([len(name) for name in encoded], np.int64)
+    encoded = list(map(str.encode, ids))
+    digests = b"".join([hashlib.blake2b(name, digest_size=8).digest() for name in encoded])
+    names["digest"][items] = np.frombuffer(digests, ">u8")
+    sizes = np.fromiter(map(len, encoded), np.int64, len(ids))
     _write(names, items, np.frombuffer(b"".join(encoded), np.uint8), sizes)
 
 

@@ -1,8 +1,8 @@
 """Many lists as arrays, which become Python objects only when they are asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import count, repeat
+from itertools import count, islice, repeat
 from typing import Any
 
 from ..compiled import Array
@@ -10,17 +10,16 @@ from ..results import Contribution, Recommendation
 from .search import Answers
 
 _NO_REASONS = repeat(())
-# Three times as quick as the named tuple's own constructor.
-_recommendation = partial(tuple.__new__, Recommendation)
 
 
 def _as_list(
-    summary: Any, ids: list[str], scores: list[float], because: Iterator[Any]
+    size: int, similar: int, ids: Iterator[str], scores: Iterable[float], because: Iterator[Any]
 ) -> list[Recommendation]:
-    _, size, similar = summary
-    entries = list(map(_recommendation, zip(ids[:similar], scores, repeat("similar"), because)))
+    # `tuple.__new__` is three times as quick as the named tuple's own constructor.
+    fields = zip(ids, scores, repeat("similar"), because)
+    entries = list(map(tuple.__new__, repeat(Recommendation, similar), fields))
     if size > similar:
-        entries += [_recommendation((item, 0.0, "popular", ())) for item in ids[similar:size]]
+        entries += [Recommendation(item, 0.0, "popular") for item in islice(ids, size - similar)]
     return entries
 
 
@@ -28,14 +27,16 @@ class OneList:
     """Reads the answers for one user, which each search writes over, sooner than `Lists` can."""
 
     def __init__(self, answers: Answers) -> None:
-        self.answers, self._is_plain = answers, answers.reasons.size == 0
-        self._items, self._scores = answers.entries["item"][0], answers.entries["score"][0]
+        self._answers, self.shape = answers, answers.reasons.shape[1:]  # k, and `explain`
+        summaries, entries = answers.summaries, answers.entries[0]
+        self._size, self._similar = summaries["size"].data, summaries["similar"].data
+        self._items, self._scores = entries["item"].data, entries["score"].data
 
     def read(self, ids: Array) -> list[Recommendation]:
-        if not self._is_plain:
-            return Lists(self.answers, ids)[0]
-        summary = self.answers.summaries.item(0)
-        return _as_list(summary, ids.take(self._items).tolist(), self._scores.tolist(), _NO_REASONS)
+        if self.shape[1]:
+            return Lists(self._answers, ids)[0]
+        items = map(ids.item, self._items)
+        return _as_list(self._size[0], self._similar[0], items, self._scores, _NO_REASONS)
 
 
 class Lists:
@@ -66,7 +67,8 @@ class Lists:
             _NO_REASONS if self._reason_ids is None else map(partial(self._because, n), count())
         )
         scores = self._answers.entries["score"][n].tolist()
-        return _as_list(self._answers.summaries.item(n), self._ids[n].tolist(), scores, because)
+        _, size, similar = self._answers.summaries.item(n)
+        return _as_list(size, similar, iter(self._ids[n].tolist()), scores, because)
 
     def _because(self, n: int, at: int) -> tuple[Contribution, ...]:
         assert self._reason_ids is not None

@@ -13,6 +13,7 @@ from ..similarity.popularity import NOBODY
 from ..storage.names import precedes
 from ..storage.ranking import offer, sort
 from ..storage.rows import record
+from ..threads import take_next
 from .bound import bounded
 from .explore import mixed, position_of, predicted_rating, probe, sum_of_terms, term_of
 from .memory import Recall, remember, revise
@@ -56,6 +57,7 @@ class Job(Bundle):
     users: Array  # USER
     numbers: Array  # by list: its place in `users`, where −1 is one with no ratings
     thresholds: Array  # by list, for the two-phase algorithm; otherwise empty
+    taken: Array  # one number: how many of the lists threads have begun
     summaries: Array  # these three are `Answers`, flat
     entries: Array
     reasons: Array
@@ -165,38 +167,42 @@ def _write_list(model: Model, work: Work, summary: Record, entries: Array, reaso
                     summary.fingerprint = _fold(summary.fingerprint, digest, REASON)
 
 
-@kernel
-def answer(job: Job, start: int, end: int) -> tuple[int, int]:
-    """Write a stretch of lists. Returns where it stopped, and how many heads need deepening.
+@routine
+def _answer(job: Job, n: int, number: int) -> None:
+    """Write the n-th list, for the user with this number."""
+    model, work, recall, user = job.model, job.work, job.recall, job.users[number]
+    remembering = number >= 0 and len(recall.made) > 0
+    load(model, work, entries_of(user))
+    if remembering and revise(model, work, recall, number, user):
+        work.search.revised += 1
+    elif work.search.size:
+        if work.search.found:  # by `revise`; begin again
+            unload(work)
+            load(model, work, entries_of(user))
+        _run_algorithm(model, work, job.thresholds[n] if len(job.thresholds) else 0.0)
+    if remembering:
+        remember(work, recall, number)
+    k, causes = work.search.k, len(job.reasons) // len(job.summaries)
+    entries, reasons = job.entries[n * k :][:k], job.reasons[n * causes :][:causes]
+    _write_list(model, work, job.summaries[n], entries, reasons)
+    unload(work)
 
-    It stops early if there are many of those.
+
+@kernel
+def answer(job: Job, number: int) -> int:
+    """Write the one list of a user, if the job has no `numbers`. Returns how many heads to deepen.
+
+    Or else write the lists that no other thread has taken, but stop if many heads need deepening.
     """
-    model, work, recall, thresholds, k = (
-        job.model,
-        job.work,
-        job.recall,
-        job.thresholds,
-        job.work.search.k,
-    )
-    causes = len(job.reasons) // len(job.summaries)
-    for n in range(start, end):
-        user, number = job.users[job.numbers[n]], i64(job.numbers[n]) if len(recall.made) else -1
-        load(model, work, entries_of(user))
-        if number >= 0 and revise(model, work, recall, number, user):
-            work.search.revised += 1
-        elif work.search.size:
-            if number >= 0 and work.search.found:  # begin again
-                unload(work)
-                load(model, work, entries_of(user))
-            _run_algorithm(model, work, thresholds[n] if len(thresholds) else 0.0)
-        if number >= 0:
-            remember(work, recall, number)
-        entries, reasons = job.entries[n * k :][:k], job.reasons[n * causes :][:causes]
-        _write_list(model, work, job.summaries[n], entries, reasons)
-        unload(work)
-        if 2 * work.search.shallow > len(work.shallow):
-            return n + 1, work.search.shallow
-    return end, work.search.shallow
+    search = job.work.search
+    if len(job.numbers) == 0:
+        _answer(job, 0, number)
+    while len(job.numbers) and 2 * search.shallow <= len(job.work.shallow):
+        n = take_next(job.taken)
+        if n >= len(job.numbers):
+            break
+        _answer(job, n, i64(job.numbers[n]))
+    return search.shallow
 
 
 @kernel

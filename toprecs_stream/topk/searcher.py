@@ -1,7 +1,6 @@
 """The owner of the top-k layer's arrays."""
 
 import math
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -61,10 +60,10 @@ class Searcher:
         self._retired = dict.fromkeys(("listed", "looked_up", "revised"), 0)
         self._shape: tuple[int, ...] = ()
         self._scratch: list[Queue] = []
-        self._asked: tuple[object, ...] = ()
-        self._single: Job | None = None
-        self._sources: tuple[object, ...] = ()
-        self._allowed = NO_FILTER  # held, since the work areas have only its address
+        self._model: Model | None = None
+        self._asked: Question | None = None  # held, since work areas have only its filter's address
+        self._span = 0
+        self._single: tuple[Job, OneList] | None = None
         self._fitted = (-1, distribution.Fit(settings.distribution))
 
     def _tally(self, name: str) -> int:
@@ -117,41 +116,42 @@ class Searcher:
 
     def _prepare(self, question: Question, threads: int = 1) -> Model:
         """Fit the work areas to the model, and write the question into them."""
-        index = self._index
+        index, model = self._index, self._model
         shelves = self._catalogue.shelves(index.span)
-        asked = (index.span, question[:4], shelves, threads)
-        if asked != self._asked:
-            self._asked, self._single = asked, None
-            self._refit(shelves, threads)
+        if (
+            model is None
+            or model.names is not index.upkeep.names
+            or model.shelves is not shelves
+            or threads > len(self._works)
+        ):
+            model = self._refit(shelves, threads)
+        if question is not self._asked or index.span != self._span:
+            self._asked, self._span = question, index.span
             for work in self._works:
                 self._write(work.search, question, index.span)
-        if question.allowed is not self._allowed:
-            self._allowed = question.allowed
-            for work in self._works:
-                self._write_filter(work.search, question.allowed)
-        return self._model
+        return model
 
-    def _refit(self, shelves: Shelves, threads: int) -> None:
+    def _refit(self, shelves: Shelves, threads: int) -> Model:
         upkeep = self._index.upkeep
-        if self._sources != (upkeep, shelves):
-            self._sources, lists = (upkeep, shelves), upkeep.lists
-            self._model = Model(
-                upkeep.names,
-                upkeep.statistics.items,
-                upkeep.sides,
-                lists.rows,
-                lists.heads,
-                lists.lifts,
-                upkeep.factors,
-                upkeep.extremes,
-                upkeep.popular,
-                shelves,
-            )
         shape = (len(upkeep.names) + 1, 1 << len(shelves.starts).bit_length())
         if shape != self._shape:
             self._retired = {name: self._tally(name) for name in self._retired}
             self._works, self._shape = [], shape
         self._works += map(self._new_work, range(len(self._works), threads))
+        self._asked = self._single = None
+        self._model = Model(
+            upkeep.names,
+            upkeep.statistics.items,
+            upkeep.sides,
+            upkeep.lists.rows,
+            upkeep.lists.heads,
+            upkeep.lists.lifts,
+            upkeep.factors,
+            upkeep.extremes,
+            upkeep.popular,
+            shelves,
+        )
+        return self._model
 
     def _write(self, record: Record, question: Question, span: int) -> None:
         settings = self._settings
@@ -160,11 +160,7 @@ class Searcher:
         record["fill"], record["span"] = question.fill, span
         record["neighbors"] = min(settings.neighbors, max(span, 1))
         record["switch_over"] = own_switch if settings.switch_over is None else settings.switch_over
-        self._write_filter(record, question.allowed)
-
-    @staticmethod
-    def _write_filter(record: Record, allowed: Array) -> None:
-        record["allowed"] = allowed.ctypes.data if len(allowed) else 0
+        record["allowed"] = question.allowed.ctypes.data if len(question.allowed) else 0
 
     def _new_search(self) -> Record:
         settings, measure = self._settings, self._index.measure
@@ -203,27 +199,13 @@ class Searcher:
             )
         threads = max(1, min(threads, count // _LISTS_PER_THREAD))
         model, flat = self._prepare(question, threads), [array.ravel() for array in answers]
+        taken = np.zeros(1, np.int64)
         jobs = [
-            Job(model, work, recall, users, numbers, thresholds, *flat)
+            Job(model, work, recall, users, numbers, thresholds, taken, *flat)
             for work in self._works[:threads]
         ]
-        # Short stretches, taken as threads come free, because lists differ widely in cost.
-        size = count if threads == 1 else max(_LISTS_PER_THREAD // 4, count // (32 * threads))
-        stretches = deque((start, min(start + size, count)) for start in range(0, count, size))
-
-        def proceed(part: int) -> None:
-            wishes = 0
-            while 2 * wishes <= _WISHES:
-                try:
-                    start, end = stretches.popleft()
-                except IndexError:
-                    return
-                done, wishes = search.answer(jobs[part], start, end)
-                if done < end:
-                    stretches.append((done, end))
-
-        while stretches:
-            side_by_side(proceed, threads)
+        while taken[0] < count:
+            side_by_side(lambda part: search.answer(jobs[part], 0), threads)
             self._deepen()  # only now, when no search is reading the heads
         return answers
 
@@ -231,16 +213,19 @@ class Searcher:
         """As `answer`, in arrays that the next call writes over."""
         if self._uses_thresholds or question.k == 0:
             return OneList(self.answer(users, np.array([number], np.int32), question))
-        model, job = self._prepare(question), self._single
-        if job is None or job.users is not users:
-            self._one_list = OneList(_new_answers(1, question))
-            asked = users, np.zeros(1, np.int32), _NO_THRESHOLDS
-            flat = [array.ravel() for array in self._one_list.answers]
-            job = self._single = Job(model, self._works[0], NO_RECALL, *asked, *flat)
-        job.numbers[0] = number
-        if search.answer(job, 0, 1)[1]:
+        model, single = self._prepare(question), self._single
+        if (
+            single is None
+            or single[0].users is not users
+            or single[1].shape != (question.k, question.explain)
+        ):
+            answers, unused = _new_answers(1, question), np.zeros(0, np.int32)
+            asked = users, unused, _NO_THRESHOLDS, np.zeros(0, np.int64)
+            job = Job(model, self._works[0], NO_RECALL, *asked, *(a.ravel() for a in answers))
+            single = self._single = job, OneList(answers)
+        if search.answer(single[0], number):
             self._deepen()
-        return self._one_list
+        return single[1]
 
     def _deepen(self) -> None:
         for work in self._works:

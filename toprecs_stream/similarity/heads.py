@@ -38,7 +38,7 @@ from .matrix import is_vacant, items_at, lookup, pick, values_of
 HEAD = record(
     *ROW, ("floor", "i4"), ("top", "i4"), ("depth", "i4"), ("moves", "u2"), ("epoch", "u2")
 )
-DROPPED_BITS = 17
+DROPPED_BITS = 19
 STEP = 1 << DROPPED_BITS  # from one level to the next, which is at most 1.6% more
 LEVELS = 1 << 31 - DROPPED_BITS
 STALE = 0x7FFFFFFF  # the floor of a head that waits to be rebuilt

@@ -4,17 +4,20 @@ For any τ ≥ 0, the sum of the N largest terms c is at most Nτ + Σ max(c −
 reads each list down to the term τ, which gives that excess for every candidate; one that was never
 reached scores at most Nτ. The second phase scores those whose bound reaches the k-th best score.
 
+A list may be read only down to a greater term than τ, if the gap is added to every bound. That
+spares most of the rows in which τ lies just beyond the head.
+
 A candidate's bound is tightest when τ is its own N-th term. So τ starts as a guess from the lists'
 heads, and if that proves poor, the lists are read again at the N-th term of the k-th best so far.
 """
 
 import numpy as np
 
-from ..compiled import Array, Record, f32, float_of, inline, routine, u64
+from ..compiled import Array, Record, f32, f64, float_of, inline, routine, u64
 from ..ratings.catalogue import category_jaccard
 from ..similarity.heads import entries_of, expect_head
 from ..storage.ranking import bar
-from ..storage.rows import prefetch, view
+from ..storage.rows import prefetch, record, view
 from ..vectors import LANES, load, load_some, store
 from .cursor import advance, cut_at, entries_at, item_of, read_down_to
 from .explore import SLACK, keep, sum_of_terms, term_of
@@ -23,9 +26,11 @@ from .state import Model, Work
 
 # These decide only the speed.
 GUESS = 0.8  # τ, as a share of the N-th greatest of the lists' terms at a depth of 2k
+LEEWAY = 0.2  # the sum of the gaps that the first reading may leave, as a share of Nτ
 LEAST_TAU, MOST_TAU = 0.3, 0.95  # as shares of the k-th score over N
 PATIENCE = 5  # reading again is worth it when over so many times k candidates are left to score
 SIDE_BY_SIDE = 6  # rows swept at once
+READING = record(("position", "i4"), ("weight", "f4"), ("stop", "f4"))  # of one list
 
 
 def spare_words(signatures: int) -> int:
@@ -66,9 +71,11 @@ def _sweep_rows(model: Model, work: Work, positions: Array, tau: float) -> None:
 
 
 @inline
-def _read_list(
-    model: Model, work: Work, rated: Record, cut: int, weight: float, tau: float
-) -> None:
+def _read_list(model: Model, work: Work, rated: Record, weight: float, tau: float) -> None:
+    head = model.heads[u64(rated.item)]
+    cut = min(cut_at(tau / weight), head.top)
+    if float_of(head.floor) * weight <= tau:  # whatever the rounding of that quotient
+        cut = max(cut, head.floor + 1)
     entries = entries_at(read_down_to(model, work, rated, cut))
     n, reached = 0, max(work.search.reached, 0)
     while entries[u64(n)] >> 32 >= cut:
@@ -84,45 +91,40 @@ def _read_list(
 
 
 @routine
-def _first_phase(model: Model, work: Work, tau: float, by_signature: Array) -> None:
-    search, unreached, swept, listed = work.search, 0.0, 0, 0
-    to_sweep = view(work.ranks.ctypes.data, 2 * search.size, np.int32)
-    to_read, share = to_sweep[search.size :], f32(1 - search.category_weight)
+def _first_phase(model: Model, work: Work, tau: float, leeway: float, by_signature: Array) -> None:
+    search, unreached, gaps, swept, listed = work.search, 0.0, 0.0, 0, 0
+    to_read = view(work.ranks.ctypes.data, search.size, READING)
+    to_sweep = view(work.ranks[search.size :].ctypes.data, search.size, np.int32)
     clear_excess(work)
     if search.category_weight > 0:
         search.reached = ALL
         for item in range(search.span):
             own = by_signature[model.shelves.listings[item].signature]
             work.excess[item] = own * model.lifts[item]
-    for position, rated in enumerate(work.profile[: search.size]):
-        head, weight = model.heads[u64(rated.item)], share * rated.weight
-        greatest = float_of(head.top) * weight
-        unreached += min(greatest, tau)
-        if greatest <= tau:
-            continue
-        row = model.rows[u64(rated.item)]
-        if (
-            float_of(head.floor) * weight > tau
-            and not row.hashed
-            and 4 * row.capacity >= search.span
-        ):
-            # Past the head of a dense row, taking all of it in vectors beats picking entries out.
-            # It commits to a pass over all items, so not for a row from when they were far fewer.
-            to_sweep[swept], swept, search.reached = position, swept + 1, ALL
-            search.listed += row.size
-        else:
-            to_read[listed], listed = position, listed + 1
-            expect_head(head, 24)
-    _sweep_rows(model, work, to_sweep[:swept], tau)
-    for position in to_read[:listed]:
+    for position in range(search.size - 1, -1, -1):  # the lightest have the smallest gaps
         rated = work.profile[position]
-        head, weight = model.heads[u64(rated.item)], share * rated.weight
-        cut = min(cut_at(tau / weight), head.top)
-        if float_of(head.floor) * weight <= tau:
-            cut = max(cut, head.floor + 1)
-        _read_list(model, work, rated, cut, weight, tau)
+        weight, stop = f32(1 - search.category_weight) * rated.weight, tau
+        greatest = float_of(model.heads[u64(rated.item)].top) * weight
+        if greatest > tau:
+            head, row = model.heads[u64(rated.item)], model.rows[u64(rated.item)]
+            gap = float_of(head.floor) * weight - f64(tau)
+            if 0 < gap <= leeway - gaps:
+                stop, gaps = float_of(head.floor) * weight, gaps + gap
+            if gap > 0 and stop == tau and not row.hashed and 4 * row.capacity >= search.span:
+                # Past the head of a dense row, taking all of it in vectors beats picking entries.
+                # It commits to a pass over all items, so not for a row from when they were few.
+                to_sweep[swept], swept, search.reached = position, swept + 1, ALL
+                search.listed += row.size
+            elif greatest > stop:
+                reading, listed = to_read[listed], listed + 1
+                reading.position, reading.weight, reading.stop = position, weight, stop
+                expect_head(head, 24)
+        unreached += min(greatest, stop)
+    _sweep_rows(model, work, to_sweep[:swept], tau)
+    for reading in to_read[:listed]:
+        _read_list(model, work, work.profile[reading.position], reading.weight, reading.stop)
     search.gain = SLACK + search.size * 2.0**-23  # the excess is summed in 32 bits
-    search.base = min(search.neighbors * np.float64(tau), unreached) * search.gain
+    search.base = min(search.neighbors * f64(tau) + gaps, unreached) * search.gain
 
 
 @routine
@@ -156,8 +158,10 @@ def bounded(model: Model, work: Work) -> None:
     if search.category_weight > 0:
         _score_categories(model, work, by_signature)
     tau, guesses, informed = _guess_tau(model, work), 1, False
+    leeway = LEEWAY * search.neighbors * tau
     while True:
-        _first_phase(model, work, tau, by_signature)
+        _first_phase(model, work, tau, leeway, by_signature)
+        leeway = 0.0
         score_selected(model, work, select_likeliest(model, work))
         covered = search.base == 0 or search.base < bar(work.best, search.found, search.k)
         if covered:

@@ -74,6 +74,20 @@ def kernel(function: F) -> F:
     return dispatcher
 
 
+class Direct:
+    """`call` is the kernel, less the microsecond in which Numba looks at its arguments' types.
+
+    So every call must pass the types that the first one did.
+    """
+
+    def __init__(self, kernel: Any) -> None:
+        def first(*arguments: Any) -> Any:
+            self.call = kernel.compile(tuple(map(numba.typeof, arguments)))
+            return self.call(*arguments)
+
+        self.call: Callable[..., Any] = first
+
+
 def routine(function: F) -> F:
     """Called from compiled code only. A call from Python would crash the interpreter."""
     return _compile(function, no_cpython_wrapper=True)

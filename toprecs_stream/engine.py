@@ -120,10 +120,8 @@ class Engine:
         span, settings, allowed = self.index.span, self.settings, NO_FILTER
         if not (category is allow is exclude is None):
             allowed = self._allowed(category, allow, exclude)
-        explain = min(explain, settings.neighbors, span)
-        return Question(
-            min(k, span), scoring or settings.scoring, scoring is None, explain, allowed
-        )
+        k, explain = min(k, span), min(explain, settings.neighbors, span)
+        return Question(k, scoring or settings.scoring, scoring is None, explain, allowed)
 
     def plain_question(self, k: int) -> Question:
         """The same object as last time if it can be, which the searcher then need not read."""

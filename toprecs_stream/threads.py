@@ -1,7 +1,9 @@
 """Running the parts of one job side by side."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numba
@@ -10,6 +12,8 @@ from numba.extending import intrinsic
 
 from .compiled import inline
 
+_MOST_HELPERS = 64  # each is started when first needed, and then kept
+
 
 def usable_cores() -> int:
     """A power of two, at most 8. NUMBA_NUM_THREADS sets it lower."""
@@ -17,9 +21,9 @@ def usable_cores() -> int:
 
 
 @inline
-def is_ours(item: int, part: int, parts: int) -> bool:
+def is_ours(row: int, part: int, parts: int) -> bool:
     """Threads take the rows in turn, in runs long enough not to share lines of the cache."""
-    return item >> 5 & parts - 1 == part
+    return row >> 5 & parts - 1 == part
 
 
 @intrinsic
@@ -33,13 +37,19 @@ def take_next(_: Any, counter: Any) -> Any:
     return types.int64(counter), generate
 
 
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(_MOST_HELPERS, "toprecs-helper")
+
+
 def side_by_side(work: Callable[[int], object], parts: int) -> None:
     """Call `work` for each part, the first on this thread, and wait for them all."""
-    if parts == 1:
+    others = [_pool(os.getpid()).submit(work, part) for part in range(1, parts)]
+    try:
         work(0)
-        return
-    with ThreadPoolExecutor(parts - 1) as pool:
-        others = [pool.submit(work, part) for part in range(1, parts)]
-        work(0)
+    finally:
         for other in others:
-            other.result()
+            other.exception()  # waits, so that no part outlives the memory that it works in
+    for other in others:
+        other.result()

@@ -8,6 +8,7 @@ import numpy as np
 from ..bundles import Bundle
 from ..compiled import Array, Record, i64, inline, kernel, routine, viewer
 from ..storage.rows import ROW, clear, integers, push, record, reserve, view
+from ..threads import is_ours
 
 STATED, PLAIN = 0, 1  # kinds of entry; the named kinds follow
 ANY_ITEM = -1
@@ -115,11 +116,22 @@ def prune_holders(log: Log, items: Array) -> None:
             clear(holders)
 
 
+class Columns(Bundle):
+    """The entries of some users, one user after another."""
+
+    times: Array
+    items: Array
+    values: Array
+    kinds: Array
+
+
 @kernel
-def export(users: Array, out: Array) -> None:
-    """Copy out all the entries of these users, one user after another."""
-    at = 0
-    for user in users:
-        for entry in entries_of(user):
-            out[at] = entry
-            at += 1
+def export(
+    users: Array, starts: Array, renumbered: Array, out: Columns, part: int, parts: int
+) -> None:
+    """Copy each user's entries to the columns from that user's start, with new item numbers."""
+    for n, user in enumerate(users):
+        if is_ours(n, part, parts):
+            for at, entry in enumerate(entries_of(user), starts[n]):
+                out.times[at], out.items[at] = entry.time, renumbered[entry.item]
+                out.values[at], out.kinds[at] = entry.value, entry.kind

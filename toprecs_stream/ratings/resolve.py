@@ -43,7 +43,8 @@ def _put_in_order(desk: Desk, entries: Array) -> None:
     ordered = True
     for n in range(1, len(entries)):
         a, b = entries[n - 1], entries[n]
-        ordered &= not precedes(desk.names, -float(b.time), b.item, -float(a.time), a.item)
+        if not a.flags & b.flags & EFFECTIVE:  # or else they were put in order last time
+            ordered &= not precedes(desk.names, -float(b.time), b.item, -float(a.time), a.item)
     if ordered:
         return
     for n in range(len(entries)):
@@ -136,14 +137,15 @@ def _report(desk: Desk, recent: Recent, entries: Array, group: int, start: int) 
 def _drop_dead(log: Log, user: Record) -> None:
     entries = entries_of(user)
     kept = 0
-    for entry in entries:
+    for n, entry in enumerate(entries):
         if entry.flags & DEAD:
             holders = log.holders[entry.item]
             holders.entries -= 1
             if holders.size > 2 * holders.entries:
                 enqueue(log.thinned, holders, entry.item)
         else:
-            entries[kept] = entry
+            if kept < n:
+                entries[kept] = entry
             kept += 1
     user.size = kept
     if kept:

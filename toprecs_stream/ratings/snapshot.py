@@ -40,9 +40,7 @@ def take(ledger: Ledger) -> dict[str, Array]:
     """The ledger must be resolved, so that nothing deleted is left in it."""
     store = ledger.store
     users, items = store.user_ids.number, store.item_ids.number
-    sizes, entries = store.export(np.fromiter(users.values(), np.int32, len(users)))
-    positions = np.zeros(store.item_ids.span, np.int32)
-    positions[list(items.values())] = np.arange(len(items))
+    sizes, entries = store.export()
     catalogue = {item: _Listing(**fields) for item, fields in ledger.catalogue.fields.items()}
     about = _About(
         ledger.now, ledger.markers.key, ledger.kinds, list(users), list(items), catalogue
@@ -50,10 +48,10 @@ def take(ledger: Ledger) -> dict[str, Array]:
     arrays = {
         "about": np.frombuffer(msgspec.json.encode(about), np.uint8),
         "sizes": sizes,
-        "items": positions[entries["item"]],
-        "kinds": entries["kind"].copy(),
-        "values": entries["value"].copy(),
-        "times": entries["time"].copy(),
+        "items": entries.items,
+        "kinds": entries.kinds,
+        "values": entries.values,
+        "times": entries.times,
     }
     for scope, times in zip(_SCOPES, ledger.markers.times, strict=True):
         arrays[f"{scope}_markers"] = np.frombuffer(b"".join(times), np.uint8)

@@ -5,20 +5,23 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..compiled import Array
+from ..compiled import Array, Direct
 from ..inputs import MICROS, NO_TIME
 from ..settings import ModelSettings
 from ..storage.names import NAME, write_names
 from ..storage.ranking import RANK
 from ..storage.rows import Queue, Records, new_record, read
+from ..threads import side_by_side, usable_cores
 from . import entries
-from .entries import ANY_ITEM, EFFECTIVE, ENTRY, HOLDERS, USER, Log
+from .entries import ANY_ITEM, EFFECTIVE, ENTRY, HOLDERS, USER, Columns, Log
 from .ids import Ids
 from .recent import PERIODS, RECENT, WINDOW, Recent, retire
 from .resolve import CHANGE, MARK, Desk, resolve
 
 _ENTRIES_AT_ONCE = 8_000_000  # bounds the working memory of a long backlog
+_ENTRIES_TO_SHARE = 100_000  # fewer are not worth a thread
 _USUAL_ENTRIES = 8192  # room for so many is kept from batch to batch
+_APPEND_ONE, _RESOLVE = Direct(entries.append_one), Direct(resolve)
 
 
 def _number(ids: Ids, add: Callable[[list[str]], Array], names: list[str], codes: Array) -> Array:
@@ -45,7 +48,7 @@ class RatingStore:
         self.entries = 0
         self.appended = 0  # of those, the ones not yet resolved
         self.shrunk = False  # whether an entry has been dropped since `release_users`
-        self._limit = settings.max_ratings_per_user
+        self._limit = int(settings.max_ratings_per_user)
         self.recent, self.trending = Records(RECENT), Queue()
         self._period = max(round(settings.trend_window * MICROS / PERIODS), 1)
         self._first_period = NO_TIME // self._period + 1
@@ -112,7 +115,7 @@ class RatingStore:
         self, user: str, item: str, time: int, value: int, kind: int, flags: int
     ) -> None:
         user_number, item_number = self.user_number(user), self.item_number(item)
-        entries.append_one(self._log, user_number, time, item_number, value, kind, flags)
+        _APPEND_ONE.call(self._log, user_number, time, item_number, value, kind, flags)
         self.entries += 1
         self.appended += 1
 
@@ -143,12 +146,21 @@ class RatingStore:
         held = read(self.users.array[self.user_ids.number[user]], ENTRY)
         return held[held["flags"] & EFFECTIVE != 0]
 
-    def export(self, users: Array) -> tuple[Array, Array]:
-        """How many entries each of these users has, and all of those entries."""
+    def export(self) -> tuple[Array, Columns]:
+        """How many entries each user has, and all of those. Both follow the order of the ids."""
+        users, items = (
+            np.fromiter(ids.number.values(), np.int32, len(ids.number))
+            for ids in (self.user_ids, self.item_ids)
+        )
+        positions = np.zeros(self.item_ids.span, np.int32)
+        positions[items] = np.arange(len(items))
         rows = self.users.array[users]
-        out = np.empty(rows["size"].sum(dtype=np.int64), ENTRY)
-        entries.export(rows, out)
-        return rows["size"].copy(), out
+        sizes = rows["size"].copy()
+        starts, total = sizes.cumsum(dtype=np.int64) - sizes, sizes.sum(dtype=np.int64)
+        out = Columns(*(np.empty(total, dtype) for dtype in ("i8", "i4", "i4", "u1")))
+        parts = usable_cores() if total > _ENTRIES_TO_SHARE else 1
+        side_by_side(lambda part: entries.export(rows, starts, positions, out, part, parts), parts)
+        return sizes, out
 
     def advance(self, now: int) -> None:
         """Move the trend window up to this time."""
@@ -170,10 +182,10 @@ class RatingStore:
     def resolve(self, horizon: int, settle: int) -> tuple[Array, int, bool]:
         """Resolve some users. Returns their changes, their number, and whether that was all."""
         desk = self._desk
-        outcome = resolve(desk, _ENTRIES_AT_ONCE, horizon, self._limit, settle)
+        outcome = _RESOLVE.call(desk, _ENTRIES_AT_ONCE, horizon, self._limit, settle)
         if outcome[0] < 0:
             desk = self._new_desk(*outcome[1:3])
-            outcome = resolve(desk, _ENTRIES_AT_ONCE, horizon, self._limit, settle)
+            outcome = _RESOLVE.call(desk, _ENTRIES_AT_ONCE, horizon, self._limit, settle)
         users, written, dropped, left = outcome
         self.entries -= dropped
         self.appended, self.shrunk = 0, self.shrunk or dropped > 0

@@ -22,12 +22,12 @@ class Desk(Bundle):
     """One thread's room."""
 
     partners: Array  # of the item in hand
-    slots: Array  # theirs in its row
+    slots: Array  # theirs in its row; nudge.py first keeps their ratings here
     sums: Array  # 6 × BLOCK integers
     sides: Array  # the partners', 4 × BLOCK floats
     values: Array  # 4 × BLOCK 32-bit floats
     flagged: Array  # BLOCK + LANES positions in the block
-    moves: Array  # 2 × BLOCK of MOVE; see repair.py
+    moves: Array  # 2 × BLOCK of MOVE; see rewrite.py
     moments: Record  # this thread's part of the whole matrix's MOMENTS
     room: Room
 

@@ -1,13 +1,14 @@
 """Each item's neighbour list (the paper's L), as a priority queue that is repaired in place.
 
-Only the head of a list is kept in order, and by *level*: an upper bound on the similarity, with six
-bits of mantissa. A rating nudges every similarity of its item, but most of them fall, and an entry
-need move only when its similarity rises past its level. Searches read levels as bounds, and take
-exact values from the matrix.
+Only the head of a list is kept in order, and by *level*: an upper bound on the similarity, with
+four bits of mantissa. An entry stays where it is when its similarity falls, and need move only when
+that rises past its level. Searches read levels as bounds, and take exact values from the matrix.
 
 A head's entries are in descending order, all above its `floor`, and end with a sentinel at the
 floor. No item outside the head has a level above the floor. An entry is `level << 32 | item`.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ HEAD = record(
     *ROW, ("floor", "i4"), ("top", "i4"), ("depth", "i4"), ("moves", "u2"), ("epoch", "u2")
 )
 DROPPED_BITS = 19
-STEP = 1 << DROPPED_BITS  # from one level to the next, which is at most 1.6% more
+STEP = 1 << DROPPED_BITS  # from one level to the next, which is at most a sixteenth more
 LEVELS = 1 << 31 - DROPPED_BITS
 STALE = 0x7FFFFFFF  # the floor of a head that waits to be rebuilt
 FIRST_DEPTH, MAX_DEPTH, WHOLE = 96, 1024, 0x7FFFFFFF
@@ -62,14 +63,19 @@ class Room(Bundle):
 
 
 @inline
+def _rounded_up(bits: Any) -> Any:
+    return max(bits + (STEP - 1), 0) & -STEP
+
+
+@inline
 def level_of(similarity: float) -> int:
     """0 unless the similarity is positive. A level is the bits of a 32-bit float."""
-    return max(bits_of(similarity) + STEP - 1, 0) & -STEP
+    return _rounded_up(bits_of(similarity))
 
 
 @inline
 def levels_of(similarities: Vector) -> Vector:
-    return max(reinterpret(similarities, np.int32) + (STEP - 1), 0) & -STEP
+    return _rounded_up(reinterpret(similarities, np.int32))
 
 
 @viewer

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import Array, kernel
+from ..compiled import Array, Direct, kernel
 from ..ratings.store import RatingStore
 from ..settings import ModelSettings
 from ..storage.rows import Queue, Records, aligned_zeros, new_record
@@ -15,7 +15,7 @@ from .heads import HEAD, LEVELS, Lists, Room
 from .matrix import EXTREMES, MOMENTS
 from .measures import MEASURE, SIDE, SIMILARITIES
 from .pairs import ITEM, Statistics
-from .repair import MOVE
+from .rewrite import MOVE
 from .steps import Workshop
 from .update import update_sums
 from .upkeep import CLOCK, Upkeep
@@ -23,6 +23,7 @@ from .wholesale import write_matrix
 
 _WHOLESALE_FROM = 50_000  # similarities due; for fewer, it is not worth setting up
 _REPAIR_COST = 3  # of one similarity, as a multiple of its cost when one thread writes them all
+_TAKE = Direct(steps.take)
 
 
 @kernel
@@ -116,25 +117,25 @@ class SimilarityIndex:
         return Workshop(self.upkeep, recent, recounted, desk)
 
     def update(self, changes: Array, users: int, last: bool) -> None:
-        """Apply changed ratings, which this reorders, to the statistics.
+        """Apply these users' changed ratings, which this may reorder.
 
-        After the `last` of a batch, bring all else up to date, and list the items in `changed`.
+        After the `last` of a batch, all is up to date, and `changed` lists the batch's items.
         """
         opening, self._is_open = 0 if self._is_open else steps.OPEN, not last
         self.version += last
         most = -1 if self._wholesale else _WHOLESALE_FROM
-        if steps.take(self._shop, changes, opening | steps.MARK | steps.REPAIR, most):
+        if _TAKE.call(self._shop, changes, opening | steps.MARK | steps.REPAIR, most):
             return
         cost = _REPAIR_COST * self.cores * int(self._clock["due"])
         if not self._wholesale and cost < self._rows.array["size"].sum():
-            steps.take(self._shop, changes, steps.REPAIR, 0)
+            _TAKE.call(self._shop, changes, steps.REPAIR, 0)
             return
         update_sums(self._pairs.array, self.span, changes, users, self.cores)
         self._wholesale = not last
         if last:
-            steps.take(self._shop, changes, steps.BEGIN, 0)
+            _TAKE.call(self._shop, changes, steps.BEGIN, 0)
             self._write_wholesale()
-            steps.take(self._shop, changes, steps.FINISH, 0)
+            _TAKE.call(self._shop, changes, steps.FINISH, 0)
 
     def _write_wholesale(self) -> None:
         shops = [self._shop, *map(self._new_shop, range(1, self.cores))]

@@ -10,11 +10,12 @@ from ..storage import table
 from ..storage.rows import integers
 from ..storage.table import AHEAD
 from ..vectors import lane, vector_of
-from . import block, pairs, repair
+from . import block, pairs
 from .block import BLOCK, Desk
 from .matrix import link
 from .measures import prepare
 from .pairs import SHORT, key_of
+from .rewrite import pad, rewrite
 from .upkeep import NUDGED, TOUCHED, Upkeep, mark
 
 
@@ -87,10 +88,9 @@ def _apply(upkeep: Upkeep, desk: Desk, ratings: Array, at: int) -> None:
     i, role = i64(change.item), change.group % ROLES
     for n, other in enumerate(ratings):
         desk.partners[u64(count)], desk.slots[u64(count)] = other.item, other.value
-        count += (other.group == change.group - role + STAYS) | (other.group == change.group) & (
-            n < at
-        )
-    repair.pad(desk, count)
+        stays, is_alike = other.group == change.group - role + STAYS, other.group == change.group
+        count += stays | (is_alike & (n < at))
+    pad(desk, count)
     for n in range(min(count, AHEAD)):
         _expect_pair(upkeep, i, i64(desk.partners[n]))
     row, sign = upkeep.lists.rows[i], 1 if role == ENTERS else -1
@@ -103,7 +103,7 @@ def _apply(upkeep: Upkeep, desk: Desk, ratings: Array, at: int) -> None:
         for n in range(kept):
             slots[n] = table.find(row, partners[n])
         if kept:
-            repair.rewrite(upkeep, desk, i, partners, slots)
+            rewrite(upkeep, desk, i, partners, slots)
 
 
 @routine

@@ -10,7 +10,7 @@ from ..compiled import Array, Record, f32, inline, routine
 from ..storage.rows import integers, push, release
 from .upkeep import TOUCHED, UNCHANGED, Upkeep, mark
 
-# A lift leaves room for the item's next rating, unless that would loosen the bound too much.
+# A lift leaves room for the item's next rating that counts, unless that loosens the bound much.
 LEAST_HEADROOM, MOST_HEADROOM = 1.5, 2.0
 
 

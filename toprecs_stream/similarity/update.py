@@ -121,11 +121,8 @@ def _gather_row(bench: Bench, batch: Batch, changes: Array, span: int) -> int:
 
 @inline
 def _store_row(row: Record, bench: Bench, item: int, partners: int, span: int) -> None:
-    keys, slots, zeros = (
-        bench.partners[:partners],
-        bench.slots,
-        vector_of((0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)),
-    )
+    keys, slots = bench.partners[:partners], bench.slots
+    zeros = vector_of((0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0))
     increments = bench.increments[INCREMENTS * other_of(item, 0) :]
     table.claim_all(row, keys, slots, key_of(item, span), SHORT)
     for n, key in enumerate(keys):
@@ -159,9 +156,8 @@ def update_sums(rows: Array, span: int, changes: Array, users: int, threads: int
     _arrange(batch, changes, np.empty_like(changes), np.empty(1 << bits, np.int32), bits)
 
     def update(part: int) -> None:
-        bench = Bench(
-            aligned_zeros(INCREMENTS * span, np.float64), *np.empty((2, span + 1), np.int32)
-        )
+        partners, slots = np.empty((2, span + 1), np.int32)
+        bench = Bench(aligned_zeros(INCREMENTS * span, np.float64), partners, slots)
         _update_rows(rows, span, bench, batch, changes, part, threads)
 
     side_by_side(update, threads)

@@ -21,7 +21,7 @@ def _affinity_weight(search: Record, entry: Record, latest: int) -> float:
     share = (entry.value - search.low) / (search.high - search.low)
     liking = max(share - INDIFFERENT, 0.0) * (1 / (1 - INDIFFERENT))
     hours = (latest - entry.time) * (1 / HOUR)
-    fading = (search.recency + entry.age) * math.sqrt(math.sqrt(1 + hours))
+    fading = (search.recency + entry.age) * math.sqrt(math.sqrt(f32(1 + hours)))
     return liking * liking * search.recency / fading
 
 

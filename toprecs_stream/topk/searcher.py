@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, Record
+from ..compiled import Array, Direct, Record
 from ..ratings.catalogue import Catalogue, Shelves
 from ..settings import ModelSettings
 from ..similarity import distribution
@@ -26,6 +26,7 @@ NO_FILTER = np.zeros(0, bool)
 _NO_THRESHOLDS = np.zeros(0)
 _WISHES = 1024  # heads to deepen at once
 _LISTS_PER_THREAD = 32  # fewer are not worth a thread
+_ANSWER = Direct(search.answer)
 
 
 class Question(NamedTuple):
@@ -223,7 +224,7 @@ class Searcher:
             asked = users, unused, _NO_THRESHOLDS, np.zeros(0, np.int64)
             job = Job(model, self._works[0], NO_RECALL, *asked, *(a.ravel() for a in answers))
             single = self._single = job, OneList(answers)
-        if search.answer(single[0], number):
+        if _ANSWER.call(single[0], number):
             self._deepen()
         return single[1]
 

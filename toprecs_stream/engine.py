@@ -31,6 +31,9 @@ class Engine:
         self.index = SimilarityIndex(settings, self.store)
         self.searcher = Searcher(settings, self.index, self.catalogue)
         self._plain = self.question(0)
+        self._visitor = np.zeros(1, USER)
+        self._top_rating = self.ledger.entries(np.zeros(1), np.zeros(1), np.full(1, PLAIN), None)
+        self._top_rating["flags"] = COUNTED | BLOCKS
         self._journal: Journal | None = None  # kept from the first use of a `ListMemory`
         self._settles = 0
         self.tracking = False
@@ -120,7 +123,7 @@ class Engine:
         span, settings, allowed = self.index.span, self.settings, NO_FILTER
         if not (category is allow is exclude is None):
             allowed = self._allowed(category, allow, exclude)
-        k, explain = min(k, span), min(explain, settings.neighbors, span)
+        k, explain = min(int(k), span), min(int(explain), settings.neighbors, span)
         return Question(k, scoring or settings.scoring, scoring is None, explain, allowed)
 
     def plain_question(self, k: int) -> Question:
@@ -169,13 +172,23 @@ class Engine:
             recall = memory.recall(filters, question.k, *spans, self._journal)
         return self.lists(ids, question, threads, recall)
 
+    def _basket(self, items: Array) -> Array:
+        entries = self._top_rating.repeat(len(items))
+        entries["item"] = items
+        return entries
+
+    def basket_list(self, items: Array, question: Question) -> list[Recommendation]:
+        """As `basket_lists` for one passing user, with less to set up."""
+        entries, visitor = self._basket(items), self._visitor
+        visitor["address"] = entries.ctypes.data
+        visitor["size"] = visitor["ratings"] = len(items)
+        return self.searcher.answer_one(visitor, 0, question).read(self.store.item_ids.text)
+
     def basket_lists(
         self, items: Array, sizes: Array, question: Question, threads: int = 1
     ) -> Lists:
-        """The lists of passing users: each has the next `size` of the items, at the top rating."""
-        count = len(items)
-        entries = self.ledger.entries(np.zeros(count), items, np.full(count, PLAIN), None)
-        entries["flags"] = COUNTED | BLOCKS
+        """The lists of passing users: each has the next `size` of the items."""
+        entries = self._basket(items)
         users = np.zeros(len(sizes), USER)
         users["size"] = users["ratings"] = sizes
         users["address"] = entries.ctypes.data + ENTRY.itemsize * (sizes.cumsum() - sizes)

@@ -167,15 +167,18 @@ class Recommender:
     ) -> list[Recommendation]:
         """The list of someone who has just these items. The model does not learn from it."""
         with self._settled as engine:
-            numbers, question = engine.item_numbers(items), engine.question(k, None, **options)
-            return engine.basket_lists(numbers, np.array([len(numbers)]), question)[0]
+            return engine.basket_list(
+                engine.item_numbers(items), engine.question(k, None, **options)
+            )
 
     def popular(self, k: int = 10, **options: Unpack[Options]) -> list[Recommendation]:
         return self.recommend_basket([], k, **options)
 
     def similar_items(self, item: Id, k: int = 10, **options: Unpack[Options]) -> list[Neighbor]:
         """The available items with the greatest positive `similarity(item, ·)`."""
-        nearest = self.similar_items_many([item], k, **options)[0]
+        with self._settled as engine:
+            numbers, question = engine.item_numbers([item]), engine.question(k, "sum", **options)
+            nearest = engine.basket_list(numbers, question)
         return [Neighbor(entry.item, entry.score) for entry in nearest]
 
     def similar_items_many(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any
 
@@ -45,11 +45,18 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 def side_by_side(work: Callable[[int], object], parts: int) -> None:
     """Call `work` for each part, the first on this thread, and wait for them all."""
-    others = [_pool(os.getpid()).submit(work, part) for part in range(1, parts)]
+    others: list[Future[object]] = []
     try:
-        work(0)
-    finally:
+        try:
+            for part in range(1, parts):
+                others.append(_pool(os.getpid()).submit(work, part))
+        except RuntimeError as error:
+            if "shutdown" not in str(error):  # as Python exits, this thread takes every part
+                raise
+        for part in (0, *range(len(others) + 1, parts)):
+            work(part)
         for other in others:
-            other.exception()  # waits, so that no part outlives the memory that it works in
-    for other in others:
-        other.result()
+            other.result()
+    except BaseException:
+        wait(others)  # so that no part outlives the caller's lock
+        raise

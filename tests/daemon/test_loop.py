@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter
-from itertools import pairwise
+from itertools import count, pairwise
 from threading import Event
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -11,10 +12,11 @@ from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
 from tests.daemon.pipeline import START, entries, lists_of, model_of, random_events, table
-from toprecs_daemon import monitor
+from toprecs_daemon import loop, monitor
 from toprecs_daemon.loop import Loop
 from toprecs_daemon.messages import Decoder, Message
 from toprecs_daemon.publisher import MAX_IN_FLIGHT
+from toprecs_daemon.refresh import Allowance
 from toprecs_daemon.settings import load_settings
 from toprecs_daemon.stream import Batch, Sink
 from toprecs_stream import Recommender
@@ -59,6 +61,15 @@ class Rig(Sink):
 
     def table(self, feed="recommendations"):
         return table(record for record in self.records if record.topic == feed)
+
+
+def test_time_spent_on_events_is_charged_to_the_refresh_and_waiting_is_not(monkeypatch):
+    rig, charged, clock = Rig(), [], count()
+    monkeypatch.setattr(loop, "time", Mock(wraps=loop.time, monotonic=lambda: next(clock)))
+    monkeypatch.setattr(Allowance, "earn", lambda _, now, serving: charged.append(serving))
+    for events in ([], random_events(5), [], random_events(5, seed=1)):
+        rig.turn(*events)
+    assert 0 == charged[0] < charged[1] == charged[2] < charged[3]
 
 
 @given(st.integers(0, 999), st.sets(st.integers(0, 150), max_size=12), st.sampled_from([None, 60]))

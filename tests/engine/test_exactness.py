@@ -1,6 +1,7 @@
 """The cases in which rounding, or 32 or 64 bits, would give a wrong answer."""
 
 from fractions import Fraction
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -68,6 +69,30 @@ def test_rows_widen_when_a_sum_outgrows_32_bits(similarity):
             assert model._engine.index.pair_sums(number[a], number[b]) == reference.sums(a, b)
     for user in reference.users:
         reference.check_user(model.recommend(user), user, 10)
+
+
+@pytest.mark.parametrize("at_once", [1, 300, 3000])
+@pytest.mark.parametrize("low", [0, -5])
+@pytest.mark.parametrize("odd_one", [5, 4.99])
+def test_rows_widen_when_a_sum_is_too_great_or_too_fine_for_16_bits(odd_one, low, at_once):
+    """The squares of 328 fives are the first not to fit. Item c's sums all fit, in the same row."""
+    events = []
+    for n in range(500):
+        given = {"a": 5, "b": odd_one if n == 200 else 5 - (5 - low) * (n % 50 == 0), "c": n % 3}
+        events += [("rate", f"u{n}", item, rating, n, None) for item, rating in given.items()]
+    events += [("rate", "busy", f"i{n}", 1, 0, None) for n in range(300)]  # worth going wholesale
+    model, reference = Recommender(scale=(low, 5)), Reference(events, scale=(low, 5))
+    for start in range(0, len(events), at_once):
+        apply(model, events[start : start + at_once]).settle()
+    number = model._engine.store.item_ids.number
+    for a, b in permutations("abc", 2):
+        assert model._engine.index.pair_sums(number[a], number[b]) == reference.sums(a, b)
+
+
+def test_a_count_that_is_rounded_down_cannot_take_blend_above_one():
+    model = Recommender(shrinkage=0, popularity_discount=0)
+    model.rate_many([1, 1, 2, 2], ["a", "b"] * 2, [4, 4, 5, 5])  # two raters, taken as one
+    assert model.similarity("a", "b") == 1
 
 
 @pytest.mark.parametrize("scoring", ["rating", "sum", "affinity"])

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from toprecs_stream import ListMemory, Recommender
 from toprecs_stream.ratings import store
 from toprecs_stream.similarity import index
+from toprecs_stream.similarity.matrix import sums_of
 from toprecs_stream.storage.rows import read
 
 from .reference import Reference
@@ -109,6 +110,34 @@ def test_order_batching_algorithm_and_restarts_change_no_bit(events, chosen, oth
     restarted = Recommender.restore(build(events[:cut], **chosen).snapshot(), **chosen)
     replayed = apply(restarted, events[cut // 2 :])
     assert list(replayed.recommend_many(USERS, 6, explain=2)) == expected
+
+
+@THOROUGH
+@given(small_streams(), any_settings, st.lists(st.integers(1, 9), min_size=1), st.integers(0, 40))
+def test_writing_the_matrix_wholesale_changes_no_bit(events, chosen, batches, wholesale_from):
+    """Both ways take turns on one model, in batches of several rounds."""
+    repaired = stream_in(events, chosen, batches)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(index, "_WHOLESALE_FROM", wholesale_from)
+        patch.setattr(store, "_ENTRIES_AT_ONCE", 12)
+        model = stream_in(events, chosen, batches)
+    assert list(model.recommend_many(USERS, 6)) == list(repaired.recommend_many(USERS, 6))
+    assert model.distribution() == repaired.distribution()
+    by_row = [
+        {item: sums[number].tolist() for item, number in each.store.item_ids.number.items()}
+        for each in (model._engine, repaired._engine)
+        if len(sums := sums_of(each.index.row_moments.array))
+    ]
+    assert by_row[:1] == by_row[1:]
+
+
+def test_the_changes_of_a_batch_are_those_of_all_its_rounds(monkeypatch):
+    monkeypatch.setattr(store, "_ENTRIES_AT_ONCE", 1)
+    model = Recommender()
+    model.track_changes()
+    for items in (["x", "y", "z"], ["p", "q", "r"]):
+        model.rate_many([f"rater of {item}" for item in items], items)
+        assert model.take_changes().items == items
 
 
 @THOROUGH

@@ -1,6 +1,9 @@
 """The library as a program sees it."""
 
 import copy
+import multiprocessing
+import subprocess
+import sys
 import threading
 from datetime import UTC, datetime
 
@@ -8,6 +11,7 @@ import numpy as np
 import pytest
 
 from toprecs_stream import ListMemory, ModelSettings, Recommender
+from toprecs_stream.ratings import store
 
 from .reference import Reference
 from .streams import apply, build, large_stream
@@ -227,6 +231,64 @@ def test_threads_give_the_same_lists():
     assert list(build(events).recommend_many(users, threads=3)) == list(
         build(events).recommend_many(users)
     )
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_use_threads_after_its_parent_has():
+    model, users = build(large_stream(2, 200, 100, 2000)), [f"u{n}" for n in range(200)]
+    expected = list(model.recommend_many(users, threads=2))
+
+    def check():
+        assert list(model.recommend_many(users, threads=2)) == expected
+
+    child = multiprocessing.get_context("fork").Process(target=check)
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
+
+
+def test_a_large_batch_can_be_settled_while_python_exits():
+    script = """
+import atexit
+from toprecs_stream import Recommender
+model = Recommender()
+model.warm_up()
+model.rate_basket("u", range(300))
+atexit.register(lambda: print(model.size().pairs))
+"""
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (printed.stdout, printed.stderr) == (f"{300 * 299 // 2}\n", "")
+
+
+def test_a_snapshot_that_threads_share_is_the_same(monkeypatch):
+    model = build(large_stream(2, 200, 100, 2000))
+    alone = model.snapshot()
+    monkeypatch.setattr(store, "_ENTRIES_TO_SHARE", 0)
+    monkeypatch.setattr(store, "usable_cores", lambda: 4)
+    np.testing.assert_equal(model.snapshot(), alone)
+
+
+def test_one_list_follows_a_change_of_question_and_a_growing_catalogue():
+    model = Recommender()
+    for n in range(40):
+        model.rate_basket(f"u{n}", ["shared", f"i{n}"])
+        for k, options in (
+            (9, {}),
+            (9, {"exclude": ["i1"]}),
+            (3, {"explain": 1}),
+            (3, {}),
+            (9, {}),
+        ):
+            alone = model.recommend("u0", k, **options)
+            assert len(alone) == min(k, n - (n > 0 and "exclude" in options))
+            assert alone == copy.copy(model).recommend_many(["u0"], k, **options)[0]
+
+
+@pytest.mark.parametrize("one", [True, np.int8(1)])
+def test_any_whole_number_serves_as_k(shop, one):
+    user = shop.users()[0]
+    assert shop.recommend(user, one) == shop.recommend(user, 1) == shop.recommend(user)[:1]
 
 
 def test_a_memory_starts_afresh_for_another_question(shop):

@@ -14,7 +14,6 @@ from ..compiled import Array
 from . import matrix
 from .index import SimilarityIndex
 
-DISTRIBUTIONS = ("gaussian", "uniform", "gamma")
 GAMMA_SHIFT = 2  # not 1, because a similarity of exactly −1 is common and log 0 is not finite
 
 

@@ -22,7 +22,7 @@ from .upkeep import CLOCK, Upkeep
 from .wholesale import write_matrix
 
 _WHOLESALE_FROM = 50_000  # similarities due; for fewer, it is not worth setting up
-_REPAIR_COST = 3  # of one similarity, as a multiple of its cost when one thread writes them all
+_REPAIR_COST = 6  # of one similarity, as a multiple of its cost when two threads write them all
 _TAKE = Direct(steps.take)
 
 
@@ -126,14 +126,13 @@ class SimilarityIndex:
         most = -1 if self._wholesale else _WHOLESALE_FROM
         if _TAKE.call(self._shop, changes, opening | steps.MARK | steps.REPAIR, most):
             return
-        cost = _REPAIR_COST * self.cores * int(self._clock["due"])
+        cost = _REPAIR_COST * int(self._clock["due"])
         if not self._wholesale and cost < self._rows.array["size"].sum():
             _TAKE.call(self._shop, changes, steps.REPAIR, 0)
             return
         update_sums(self._pairs.array, self.span, changes, users, self.cores)
         self._wholesale = not last
         if last:
-            _TAKE.call(self._shop, changes, steps.BEGIN, 0)
             self._write_wholesale()
             _TAKE.call(self._shop, changes, steps.FINISH, 0)
 

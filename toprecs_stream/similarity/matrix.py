@@ -19,7 +19,6 @@ from ..vectors import (
     full,
     gather,
     greatest_of,
-    how_many,
     least_of,
     load_some,
     reinterpret,
@@ -70,7 +69,7 @@ def pick(by_item: Array, row: Record, slot: int) -> Vector:
 
 @inline
 def link(row: Record, item: int, span: int) -> None:
-    """Give a pair that has had its first co-rater a cell, for the repair to fill."""
+    """Give a pair that has had its first co-rater a cell, which reads as zero."""
     slot = u64(table.claim(row, item, span, 1))
     if is_vacant(values_of(row)[slot]):
         values_of(row)[slot] = ZERO
@@ -120,17 +119,15 @@ def widen(extremes: Record, value: float) -> None:
 
 
 @routine
-def tighten(row: Record, extremes: Record) -> int:
-    """Make the row's extremes exact, and return how many values it holds."""
-    least, greatest, count = full(f32(np.inf)), full(f32(-np.inf)), 0
+def tighten(row: Record, extremes: Record) -> None:
+    """Make the row's extremes exact."""
+    least, greatest = full(f32(np.inf)), full(f32(-np.inf))
     for slot in range(0, row.capacity, LANES):
         values = load_some(values_of(row), slot)
         filled = are_filled(values)
         least = where(filled, min(least, values), least)
         greatest = where(filled, max(greatest, values), greatest)
-        count += how_many(filled)
     extremes.least, extremes.greatest = least_of(least), greatest_of(greatest)
-    return count
 
 
 @kernel

@@ -46,8 +46,7 @@ def mark_items(upkeep: Upkeep, changes: Array) -> None:
         start += len(ratings)
     for item in integers(upkeep.marked):
         if prepare(upkeep.measure, upkeep.statistics.items[item], upkeep.sides[item]):
-            upkeep.states[item] = TOUCHED
-            upkeep.clock.due += upkeep.lists.rows[item].size
+            mark(upkeep, i64(item), TOUCHED)
 
 
 @inline

@@ -10,8 +10,9 @@ from .heads import FIRST_DEPTH, WHOLE
 from .matrix import tighten
 from .upkeep import Upkeep
 
-OPEN, MARK, BEGIN, RECOMPUTE, FINISH = (1 << n for n in range(5))
-REPAIR = BEGIN | RECOMPUTE | FINISH
+# OPEN begins a batch, which may come in several rounds. Writing wholesale stands in for RECOMPUTE.
+OPEN, MARK, RECOMPUTE, FINISH = (1 << n for n in range(4))
+REPAIR = RECOMPUTE | FINISH
 
 
 class Workshop(Bundle):
@@ -36,12 +37,11 @@ def take(shop: Workshop, changes: Array, steps: int, most_due: int) -> bool:
         release(upkeep.changed)
     if steps & MARK:
         nudge.mark_items(upkeep, changes)
+        trend.follow(upkeep, shop.recent, shop.recounted)
         if upkeep.clock.due > most_due:
             return False
-    if steps & BEGIN:
-        trend.follow(upkeep, shop.recent, shop.recounted)
-        repair.begin(upkeep)
     if steps & RECOMPUTE:
+        repair.begin(upkeep)
         nudge.apply_all(upkeep, shop.desk, changes)
         repair.recompute_touched(upkeep, shop.desk)
         for owner in integers(upkeep.lists.stale):

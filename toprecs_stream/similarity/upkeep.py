@@ -38,4 +38,6 @@ class Upkeep(Bundle):
 def mark(upkeep: Upkeep, item: int, state: int) -> None:
     if upkeep.states[item] == UNCHANGED:
         push(upkeep.marked, item)
+    if upkeep.states[item] < TOUCHED <= state:
+        upkeep.clock.due += upkeep.lists.rows[item].size
     upkeep.states[item] = max(upkeep.states[item], state)

@@ -13,7 +13,7 @@ from .rows import ROW, Records, allocate_zeros, clear, free, prefetch, record, v
 
 # `size` counts the cells that are not vacant, and `used` the slots that hold a key.
 TABLE = record(*ROW, ("used", "i4"), ("width", "i2"), ("hashed", "?"))
-AHEAD = 16  # how many steps early a row's memory is asked for
+AHEAD = LANES  # how many steps early memory is asked for; one vector pads a list for that
 
 
 @viewer

@@ -27,13 +27,13 @@ class OneList:
     """Reads the answers for one user, which each search writes over, sooner than `Lists` can."""
 
     def __init__(self, answers: Answers) -> None:
-        self._answers, self.shape = answers, answers.reasons.shape[1:]  # k, and `explain`
+        self._answers, self._is_explained = answers, answers.reasons.size > 0
         summaries, entries = answers.summaries, answers.entries[0]
         self._size, self._similar = summaries["size"].data, summaries["similar"].data
         self._items, self._scores = entries["item"].data, entries["score"].data
 
     def read(self, ids: Array) -> list[Recommendation]:
-        if self.shape[1]:
+        if self._is_explained:
             return Lists(self._answers, ids)[0]
         items = map(ids.item, self._items)
         return _as_list(self._size[0], self._similar[0], items, self._scores, _NO_REASONS)

@@ -26,6 +26,7 @@ NO_FILTER = np.zeros(0, bool)
 _NO_THRESHOLDS = np.zeros(0)
 _WISHES = 1024  # heads to deepen at once
 _LISTS_PER_THREAD = 32  # fewer are not worth a thread
+_SINGLES = 8  # shapes of question for which `answer_one` keeps its arrays
 _ANSWER = Direct(search.answer)
 
 
@@ -64,7 +65,7 @@ class Searcher:
         self._model: Model | None = None
         self._asked: Question | None = None  # held, since work areas have only its filter's address
         self._span = 0
-        self._single: tuple[Job, OneList] | None = None
+        self._singles: dict[object, tuple[Job, OneList]] = {}
         self._fitted = (-1, distribution.Fit(settings.distribution))
 
     def _tally(self, name: str) -> int:
@@ -139,7 +140,7 @@ class Searcher:
             self._retired = {name: self._tally(name) for name in self._retired}
             self._works, self._shape = [], shape
         self._works += map(self._new_work, range(len(self._works), threads))
-        self._asked = self._single = None
+        self._asked, self._singles = None, {}
         self._model = Model(
             upkeep.names,
             upkeep.statistics.items,
@@ -214,19 +215,22 @@ class Searcher:
         """As `answer`, in arrays that the next call writes over."""
         if self._uses_thresholds or question.k == 0:
             return OneList(self.answer(users, np.array([number], np.int32), question))
-        model, single = self._prepare(question), self._single
-        if (
-            single is None
-            or single[0].users is not users
-            or single[1].shape != (question.k, question.explain)
-        ):
-            answers, unused = _new_answers(1, question), np.zeros(0, np.int32)
-            asked = users, unused, _NO_THRESHOLDS, np.zeros(0, np.int64)
-            job = Job(model, self._works[0], NO_RECALL, *asked, *(a.ravel() for a in answers))
-            single = self._single = job, OneList(answers)
-        if _ANSWER.call(single[0], number):
+        model, key = self._prepare(question), (id(users), question.k, question.explain)
+        job, one_list = self._singles.get(key) or self._new_single(model, users, question, key)
+        if _ANSWER.call(job, number):
             self._deepen()
-        return single[1]
+        return one_list
+
+    def _new_single(
+        self, model: Model, users: Array, question: Question, key: object
+    ) -> tuple[Job, OneList]:
+        if len(self._singles) == _SINGLES:
+            self._singles.clear()
+        answers, no_numbers = _new_answers(1, question), np.zeros(0, np.int32)
+        asked = users, no_numbers, _NO_THRESHOLDS, np.zeros(0, np.int64)
+        job = Job(model, self._works[0], NO_RECALL, *asked, *(array.ravel() for array in answers))
+        self._singles[key] = job, OneList(answers)
+        return self._singles[key]
 
     def _deepen(self) -> None:
         for work in self._works:

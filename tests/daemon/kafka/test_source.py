@@ -6,6 +6,10 @@ from kafka import KafkaProducer
 
 from tests.daemon.pipeline import START, entries, random_events, until
 from tests.tools import missing_tool
+from toprecs_daemon.kafka import source
+from toprecs_daemon.kafka.watcher import Faults, Watcher, output_configs
+from toprecs_daemon.service import _starting_position
+from toprecs_daemon.settings import load_settings
 
 CODECS = ("gzip", "snappy", "lz4", "zstd")
 
@@ -88,3 +92,29 @@ def test_it_reads_committed_transactions_new_partitions_and_other_topics(broker,
     pipeline.send(events[100:])
     assert all(pipeline.cluster.topic(pipeline.input).ends)
     pipeline.converges()
+
+
+def test_events_that_came_during_a_turn_join_those_fetched_before_it(pipeline, monkeypatch):
+    settings = load_settings(pipeline.config(), environment={})
+    for name, config in output_configs(settings).items():
+        pipeline.cluster.create_topic(name, config)
+    watcher = Watcher(pipeline.cluster, settings, Faults())
+    reader = source.KafkaSource(
+        watcher, settings, _starting_position(watcher, settings, None, False)
+    )
+    until(lambda: not reader.poll(0.1) and not reader.behind)
+    # Any poll counts as one that had its records waiting, and the second has time enough.
+    monkeypatch.setattr(source, "_PREFETCHED", 60)
+    monkeypatch.setattr(source, "_TOP_UP", 30)
+    reader._returned_at -= 31
+    fetch, coming = reader._fetch, [{"user": "u", "item": item} for item in "ab"]
+    monkeypatch.setattr(
+        reader, "_fetch", lambda wait: pipeline.send([coming.pop(0)]) or fetch(wait)
+    )
+
+    batch = reader.poll(30)
+    reached = reader.position([], half_applied=False).topics[pipeline.input].offsets
+    redone = reader.position([], half_applied=True).topics[pipeline.input].offsets
+    reader.close()
+    watcher.close(5)
+    assert (list(batch.ratings.items), sum(reached), sum(redone)) == (["a", "b"], 2, 0)

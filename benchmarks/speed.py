@@ -5,11 +5,13 @@ use every core; lists are computed on one thread unless the row says otherwise. 
 turns, so that a spell of noise on the machine falls on both.
 """
 
+import ctypes
 import hashlib
 import pickle
+import platform
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 from statistics import mean, median
@@ -191,6 +193,12 @@ def auto(trial: Trial) -> Iterator[Figure]:
         yield Figure(work, trial.name, ours, "s", "best other algorithm", best, 1 / 1.1)
 
 
+def in_fresh_memory(work: Callable[[], Any]) -> float:
+    """As a process's first build is: with none of the last one's memory left to use again."""
+    ctypes.CDLL(None).malloc_trim(0)
+    return seconds(work)
+
+
 def build(trial: Trial) -> Iterator[Figure]:
     """From the table of ratings to the first answer."""
 
@@ -200,12 +208,14 @@ def build(trial: Trial) -> Iterator[Figure]:
         return model
 
     kinds = ("implicit", "explicit") if trial.rated else ("implicit",)
-    ours, *peer_times = medians(
-        (seconds(build_ours), *(seconds(trial.train_lenskit, kind) for kind in kinds))
-        for _ in range(ROUNDS)
-    )
+    builds = build_ours, *(partial(trial.train_lenskit, kind) for kind in kinds)
+    ours, *peer_times = medians(tuple(map(seconds, builds)) for _ in range(ROUNDS))
     for kind, theirs in zip(kinds, peer_times, strict=True):
         yield Figure("Build", trial.name, ours, "s", trial.lenskit(kind).name, theirs, 2)
+    if platform.libc_ver()[0] == "glibc":
+        ours, *peer_times = medians(tuple(map(in_fresh_memory, builds)) for _ in range(ROUNDS))
+        work, peer = "Build in fresh memory", "the faster LensKit ItemKNN"
+        yield Figure(work, trial.name, ours, "s", peer, min(peer_times))
 
 
 def threads(trial: Trial) -> Iterator[Figure]:

@@ -16,7 +16,7 @@ from ..bundles import Bundle
 from ..compiled import Array, Record, bits_of, i64, inline, routine, u64, viewer
 from ..storage import table
 from ..storage.ranking import to_starts
-from ..storage.rows import ROW, clear, prefetch, push, record, reserve, view
+from ..storage.rows import PAGE, ROW, clear, prefetch, push, record, reserve, view
 from ..vectors import (
     LANES,
     Vector,
@@ -211,6 +211,7 @@ def build(lists: Lists, room: Room, owner: int, depth: int, incoming: bool) -> N
         values = room.values[: len(values)]
     count = floor = 0
     for slot in range(0, len(values), LANES):
+        prefetch(row.address + 4 * slot + PAGE // 2)
         levels = levels_of(load_some(values, slot) * pick(lists.lifts, row, slot))
         count = _keep(room, count, items_at(row, slot), levels, floor)
         if count > 4 * depth:

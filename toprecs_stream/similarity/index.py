@@ -140,6 +140,7 @@ class SimilarityIndex:
         shops = [self._shop, *map(self._new_shop, range(1, self.cores))]
         for running in (self.moments, self.row_moments.array, self._drifts.array):
             running[:] = 0
+        self.extremes.array[:] = (-1, 1)
         write_matrix(self.upkeep, [shop.desk for shop in shops])
         side_by_side(lambda part: steps.build_heads(shops[part], part, self.cores), self.cores)
 

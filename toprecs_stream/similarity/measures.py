@@ -94,6 +94,20 @@ def pearson(sums: Sums, i: Mean, j: Mean, exact: bool) -> float:
     return 0.0 if covariance == 0 else covariance / math.sqrt(spread)
 
 
+@inline
+def _pearson_among_co_raters(sums: Sums, exact: bool) -> float:
+    """Around their own means, Eq. 11 keeps two of its terms, which floats mostly hold exactly."""
+    co_raters, product, sum_i, sum_j, squares_i, squares_j = sums
+    if exact:
+        return pearson(sums, (f64(sum_i), f64(co_raters)), (f64(sum_j), f64(co_raters)), exact)
+    covariance = f64(co_raters) * product - f64(sum_i) * sum_j
+    spread = f64(co_raters) * squares_i - f64(sum_i) * sum_i
+    spread *= f64(co_raters) * squares_j - f64(sum_j) * sum_j
+    if f64(co_raters) * max(squares_i, squares_j) >= 2.0**53:
+        return np.nan
+    return 0.0 if covariance == 0 else covariance / math.sqrt(spread)
+
+
 @routine
 def prepare(measure: Record, item: Record, side: Record) -> bool:
     """Work out an item's side, and return whether it has changed."""
@@ -118,7 +132,7 @@ def _blend(blending: Blending, sums: Sums, i: Side, j: Side, exact: bool) -> tup
     """
     co_raters = f64(sums[0])
     doubted, either = co_raters + blending.shrinkage, max(i.size + j.size - co_raters, co_raters)
-    alike = pearson(sums, (f64(sums[2]), co_raters), (f64(sums[3]), co_raters), exact)
+    alike = _pearson_among_co_raters(sums, exact)
     # Each over its denominator, `2 × doubted` or `(1 + LEAST_OVERLAP) × either`, for one division.
     agreement = doubted + f32(alike) * co_raters
     overlap = co_raters + LEAST_OVERLAP * either

@@ -25,7 +25,8 @@ class Workshop(Bundle):
 @routine
 def _build_head(shop: Workshop, owner: int) -> None:
     lists, incoming = shop.upkeep.lists, shop.upkeep.measure.incoming
-    tighten(lists.rows[owner], shop.upkeep.extremes[owner])
+    if shop.upkeep.measure.by_row:  # otherwise loose bounds cost nothing until a fit asks for them
+        tighten(lists.rows[owner], shop.upkeep.extremes[owner])
     heads.build(lists, shop.desk.room, owner, WHOLE if incoming else FIRST_DEPTH, incoming)
 
 

@@ -91,6 +91,7 @@ def _fill_from(share: Share, i: int) -> None:
     for first in range(0, count, BLOCK):
         partners, slots = desk.partners[first : min(first + BLOCK, count)], desk.slots[first:]
         for n, j in enumerate(partners):
+            prefetch(row.address + 4 * j)
             block.put(desk, n, sums_at(sums, slots[n]), False, upkeep.sides[u64(j)])
         block.compute(upkeep, desk, i, partners)
         for n, j in enumerate(partners):

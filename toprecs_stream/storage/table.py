@@ -120,6 +120,31 @@ def claim(row: Record, key: int, span: int, width: int) -> int:
     return slot
 
 
+@routine
+def _place_in_unused(row: Record, keys: Array, slots: Array) -> None:
+    """A counting sort by home gives what probing would, with no branch to guess."""
+    held, at = keys_of(row), 0
+    for n in range(len(keys)):
+        slots[n] = _home(row, keys[n])
+    for home in slots[: len(keys)]:
+        held[u64(home)] += 1
+    for home in range(len(held)):
+        at = max(at, home)
+        at, held[home] = at + held[home], at
+    for n in range(len(keys)):
+        home = u64(slots[n])
+        slots[n], held[home] = held[home], held[home] + 1
+    for slot in range(len(held)):
+        held[slot] = 0
+    for n in range(len(keys)):
+        if slots[n] < len(held):
+            held[u64(slots[n])] = keys[n] + 1
+    for n in range(len(keys) if at > len(held) else 0):
+        if slots[n] >= len(held):  # it goes round to the front
+            slots[n] = _place(row, keys[n])
+    row.used = len(keys)
+
+
 @inline
 def _place_all(row: Record, keys: Array, slots: Array) -> bool:
     last, greatest = len(keys) - 1, 0
@@ -127,9 +152,11 @@ def _place_all(row: Record, keys: Array, slots: Array) -> bool:
         for n in range(len(keys)):
             slots[n], greatest = keys[n], max(greatest, keys[n])
         return greatest < row.capacity
+    if row.used == 0 and not _is_crowded(len(keys), row.capacity):
+        _place_in_unused(row, keys, slots)
+        return True
     for n in range(len(keys)):
-        if row.size:  # or else it is new, and in the cache
-            expect(row, keys[u64(min(n + AHEAD, last))])
+        expect(row, keys[u64(min(n + AHEAD, last))])
         slots[n] = slot = _place(row, keys[n])
         if slot < 0:
             return False

@@ -80,12 +80,14 @@ class Direct:
     So every call must pass the types that the first one did.
     """
 
+    call: Callable[..., Any]
+
     def __init__(self, kernel: Any) -> None:
         def first(*arguments: Any) -> Any:
             self.call = kernel.compile(tuple(map(numba.typeof, arguments)))
             return self.call(*arguments)
 
-        self.call: Callable[..., Any] = first
+        self.call = first
 
 
 def routine(function: F) -> F:

@@ -27,14 +27,14 @@ def is_ours(row: int, part: int, parts: int) -> bool:
 
 
 @intrinsic
-def take_next(_: Any, counter: Any) -> Any:
-    """The first number of an array, which is then one more. No two threads get the same."""
+def take_next(_: Any, counter: Any, count: Any) -> Any:
+    """An array's first number, which then grows by the count. No two threads get the same."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(counter)(context, builder, arguments[0]).data
-        return builder.atomic_rmw("add", data, context.get_constant(types.int64, 1), "monotonic")
+        return builder.atomic_rmw("add", data, arguments[1], "monotonic")
 
-    return types.int64(counter), generate
+    return types.int64(counter, types.int64), generate
 
 
 @cache

@@ -13,6 +13,7 @@ from toprecs_stream.ratings import store
 from toprecs_stream.similarity import index
 from toprecs_stream.similarity.matrix import sums_of
 from toprecs_stream.storage.rows import read
+from toprecs_stream.topk import searcher
 
 from .reference import Reference
 from .streams import CATEGORIES, ITEMS, USERS, apply, build, large_stream, small_streams
@@ -41,6 +42,15 @@ any_settings = st.fixed_dictionaries(
         "catalogue_only": st.booleans(),
     },
 )
+
+
+@pytest.fixture(autouse=True, scope="module")
+def bounds_on_small_catalogues():
+    """Otherwise `auto` would score every candidate of the small streams, with no bound."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(searcher, "_FEW_LEFT", 2)
+        patch.setattr(searcher, "_FEW_PASSING", 2)
+        yield
 
 
 def stream_in(events, chosen, batches):
@@ -236,6 +246,17 @@ def test_a_filtered_list_is_the_top_k_of_what_passes(events, chosen, category, a
         reference.check_user(model.recommend(user, 3, **filters), user, 3, passes)
     basket = {item: (5, 0) for item in ITEMS[:3] if item in reference.column}
     reference.check(model.recommend_basket(ITEMS[:3], 3, **filters), basket, basket, 3, passes)
+
+
+@pytest.mark.parametrize("scoring", SCORINGS)
+@pytest.mark.parametrize("passing", [1, 16, 17, 100])
+def test_scoring_all_of_a_few_candidates_gives_their_top_k(monkeypatch, scoring, passing):
+    monkeypatch.setattr(searcher, "_FEW_PASSING", 128)
+    events = large_stream(8, 60, 200, 1500)
+    model, reference = build(events, scoring=scoring), Reference(events, scoring=scoring)
+    allow = set(reference.items[-passing:])
+    for user in reference.users:
+        reference.check_user(model.recommend(user, allow=allow), user, 10, allow.__contains__)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -33,13 +33,16 @@ from .state import (
     trend_factor,
 )
 from .sweep import sweep
+from .together import score_all
 from .two_phase import two_phase
 
 # The first `similar` of a list's `size` entries were scored; the rest are popular items.
 SUMMARY = record(("fingerprint", "u8"), ("size", "i4"), ("similar", "i4"))
 SCORED = record(("score", "f8"), ("item", "i4"))
 SWEPT_PER_ENTRY = 100  # how many cells the sweep covers in the time that one entry is handed out
-
+# Lists differ widely in cost, so threads take them in short stretches; but single quick lists would
+# have them write to the same lines of the cache.
+STRETCHES, LONGEST_STRETCH = 400, 32
 
 ENTRY_SIMILAR, ENTRY_POPULAR, REASON = 1, 2, 3  # what an id is, in a fingerprint
 
@@ -76,9 +79,13 @@ def _run_algorithm(model: Model, work: Work, threshold: float) -> None:
     search, algorithm = work.search, work.search.algorithm
     if algorithm == HYBRID:
         algorithm = NAIVE2 if search.size > search.switch_over else NAIVE1
+    are_few = search.span - search.seen <= search.few
     if algorithm == AUTO and search.scoring != RATING:
-        bounded(model, work)
-    elif algorithm == NAIVE1 or search.category_weight > 0:  # no list is in the mix's order
+        if are_few:
+            score_all(model, work)
+        else:
+            bounded(model, work)
+    elif (algorithm == AUTO and are_few) or algorithm == NAIVE1 or search.category_weight > 0:
         naive1(model, work)
     elif algorithm == NAIVE2:
         naive2(model, work)
@@ -194,14 +201,16 @@ def answer(job: Job, number: int) -> int:
 
     Or else write the lists that no other thread has taken, but stop if many heads need deepening.
     """
-    search = job.work.search
-    if len(job.numbers) == 0:
+    search, count = job.work.search, len(job.numbers)
+    if count == 0:
         _answer(job, 0, number)
-    while len(job.numbers) and 2 * search.shallow <= len(job.work.shallow):
-        n = take_next(job.taken)
-        if n >= len(job.numbers):
+    stretch = min(count // STRETCHES + 1, LONGEST_STRETCH)
+    while count and 2 * search.shallow <= len(job.work.shallow):
+        start = take_next(job.taken, stretch)
+        if start >= count:
             break
-        _answer(job, n, i64(job.numbers[n]))
+        for n in range(start, min(start + stretch, count)):
+            _answer(job, n, i64(job.numbers[n]))
     return search.shallow
 
 

@@ -26,6 +26,9 @@ NO_FILTER = np.zeros(0, bool)
 _NO_THRESHOLDS = np.zeros(0)
 _WISHES = 1024  # heads to deepen at once
 _LISTS_PER_THREAD = 32  # fewer are not worth a thread
+# With so few items that the user lacks, or that pass a filter, a bound costs more than it saves.
+# `rating` scores them one by one, which pays for half as many.
+_FEW_LEFT, _FEW_PASSING = 48, 128
 _SINGLES = 8  # shapes of question for which `answer_one` keeps its arrays
 _ANSWER = Direct(search.answer)
 
@@ -162,7 +165,12 @@ class Searcher:
         record["fill"], record["span"] = question.fill, span
         record["neighbors"] = min(settings.neighbors, max(span, 1))
         record["switch_over"] = own_switch if settings.switch_over is None else settings.switch_over
-        record["allowed"] = question.allowed.ctypes.data if len(question.allowed) else 0
+        record["allowed"] = 0
+        record["few"] = _FEW_LEFT // 2 if question.scoring == "rating" else _FEW_LEFT
+        if len(question.allowed):
+            record["allowed"] = question.allowed.ctypes.data
+            if np.count_nonzero(question.allowed) <= _FEW_PASSING:
+                record["few"] = span
 
     def _new_search(self) -> Record:
         settings, measure = self._settings, self._index.measure

@@ -30,6 +30,7 @@ SEARCH = record(
     ("symmetric", "?"),  # s(x → j) is s(j → x)
     ("fill", "?"),
     ("allowed", "i8"),  # the address of a mask by item, or 0 to allow all
+    ("few", "i8"),  # `auto` scores every candidate if the user lacks only so many items
     ("size", "i8"),  # of the profile: the paper's μ
     ("seen", "i8"),
     ("reached", "i8"),

@@ -95,16 +95,16 @@ def _sort_loose(model: Model, work: Work, ends: Array) -> int:
 
 
 @routine
-def _locate(model: Model, work: Work, start: int, loose: Array) -> None:
+def _locate(model: Model, work: Work, start: int, width: int, loose: Array) -> None:
     """Put in `entries` the address of each row's tile: in the row if it can be, or else a copy."""
     size, copies = work.search.size, work.scratch.address
     for position in range(size + STRIDE - 1):
         row = model.rows[work.profile[min(position, size - 1)].item]
-        held = 0 if row.hashed or position >= size else min(max(row.capacity - start, 0), TILE)
+        held = 0 if row.hashed or position >= size else min(max(row.capacity - start, 0), width)
         work.entries[position] = row.address + 4 * start
-        if held < TILE:
+        if held < width:
             own, copy = _tile_at(work.entries[position]), _tile_at(copies + 4 * TILE * position)
-            for lane in range(0, TILE, LANES):
+            for lane in range(0, width, LANES):
                 store(copy, lane, full(np.int32(0)))
             for lane in range(held):
                 copy[lane] = own[lane]
@@ -127,9 +127,9 @@ def _keys(source: tuple[int, Vector, Vector], lane: int) -> Vector:
 
 
 @routine
-def _find_greatest(work: Work, codes: Array, ranks: int) -> None:
+def _find_greatest(work: Work, codes: Array, ranks: int, width: int) -> None:
     size, tiles = work.search.size, work.entries
-    for lane in range(0, TILE, LANES):
+    for lane in range(0, width, LANES):
         network.reset(_greatest(work, ranks, lane), ranks, RATING_MASK)
     last = (size - 1) // STRIDE * STRIDE
     # The smaller ids come first, so that later ties change nothing.
@@ -139,7 +139,7 @@ def _find_greatest(work: Work, codes: Array, ranks: int) -> None:
         # The next rows, or else the first rows of the next tile.
         coming, onward = (first - STRIDE, 0) if first else (last, 4 * TILE)
         w, x, y, z = tiles[coming], tiles[coming + 1], tiles[coming + 2], tiles[coming + 3]
-        for lane in range(0, TILE, LANES):
+        for lane in range(0, width, LANES):
             for address in (w, x, y, z):
                 prefetch(address + onward + 4 * lane)
             keys = _keys(a, lane), _keys(b, lane), _keys(c, lane), _keys(d, lane)
@@ -147,9 +147,9 @@ def _find_greatest(work: Work, codes: Array, ranks: int) -> None:
 
 
 @inline
-def _score_tile(work: Work, ranks: int, start: int) -> None:
+def _score_tile(work: Work, ranks: int, start: int, width: int) -> None:
     """Leave Eq. 1 as the excess: in the ratings' code, and 1 more so that it is never 0."""
-    for lane in range(0, TILE, LANES):
+    for lane in range(0, width, LANES):
         greatest, total, weighted = _greatest(work, ranks, lane), full(f32(0)), full(f32(0))
         for rank in range(ranks):
             keys = load(greatest, rank * LANES, LANES)
@@ -181,10 +181,11 @@ def sweep(model: Model, work: Work) -> None:
         order, highest = max(MOST_TIES - (size - position), 0), max(highest, rated.rating)
         codes[position] = ONE + (order << RATING_BITS) + (rated.rating - low + unit - 1) // unit
     for tile in range(len(ends)):
-        if not _is_barren(model, work, tile * TILE):
-            _locate(model, work, tile * TILE, loose[ends[tile - 1] if tile else 0 : ends[tile]])
-            _find_greatest(work, codes, ranks)
-            _score_tile(work, ranks, tile * TILE)
+        start, width = tile * TILE, min(TILE, (span - tile * TILE + LANES - 1) & -LANES)
+        if not _is_barren(model, work, start):
+            _locate(model, work, start, width, loose[ends[tile - 1] if tile else 0 : ends[tile]])
+            _find_greatest(work, codes, ranks, width)
+            _score_tile(work, ranks, start, width)
     # For the similarities' lost bits, and for sums in 32 bits.
     slack = (2.0 ** (RATING_BITS - 23) / 2 + (ranks + 1) * 2.0**-21) * (
         search.high - low + 2 * unit

@@ -26,7 +26,7 @@ from ..vectors import (
 from . import network
 from .explore import SLACK, mix, offer_candidate
 from .network import STRIDE, at_rank, four_at, sift
-from .state import Model, Work, close
+from .state import Model, Work, close, is_open
 
 AT_ONCE = 2 * STRIDE  # rated items fetched in one short loop, so that their cache misses overlap
 
@@ -41,6 +41,18 @@ def _mix_in_categories(model: Model, work: Work, rated: Record, out: Array) -> N
             shared = category_jaccard(shelves, shelves.listings[rated.item].signature, signature)
         if item != rated.item:
             out[lane] = mix(work.search.category_weight, out[lane], shared)
+
+
+@routine
+def score_all(model: Model, work: Work) -> None:
+    """Naive-1, `LANES` candidates at a time."""
+    count, last = 0, work.search.span - 1
+    for item in range(last + 1):
+        work.ranks[count].item = item
+        count += is_open(model, work, item)
+        if count == LANES or (count and item == last):
+            score_together(model, work, work.ranks[:count])
+            count = 0
 
 
 @routine

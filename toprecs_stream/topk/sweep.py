@@ -28,11 +28,12 @@ from ..vectors import (
     where,
 )
 from . import network
-from .network import STRIDE, sift
+from .network import STRIDE, sift_eight
 from .shortlist import ALL, clear_excess, score_selected, select, select_likeliest
 from .state import Model, Work
 
-TILE = 256  # candidates; their N greatest stay in the first-level cache
+TILE = 512  # candidates: a long stretch of each row, whose N greatest still stay in the cache
+ROWS = 2 * STRIDE  # rated items at a step
 RATING_BITS = 10
 RATING_MASK = (1 << RATING_BITS) - 1
 ONE, MOST_TIES = 0x3F800000, (1 << 20) - 1  # the bits of 1.0, and the room that is left above them
@@ -65,7 +66,7 @@ def _sort_loose(model: Model, work: Work, ends: Array) -> int:
     profile, scratch, most = work.profile[: work.search.size], work.scratch, LANES
     for rated in profile:
         most += model.rows[rated.item].size * model.rows[rated.item].hashed
-    copies = 4 * TILE * (len(profile) + STRIDE)
+    copies = 4 * TILE * (len(profile) + ROWS)
     reserve(scratch, (copies + 16 * most) // 64 + 1, 64)
     loose = view(scratch.address + copies, most, LOOSE)
     items = view(scratch.address + copies + 8 * most, most, np.int32)
@@ -98,7 +99,7 @@ def _sort_loose(model: Model, work: Work, ends: Array) -> int:
 def _locate(model: Model, work: Work, start: int, width: int, loose: Array) -> None:
     """Put in `entries` the address of each row's tile: in the row if it can be, or else a copy."""
     size, copies = work.search.size, work.scratch.address
-    for position in range(size + STRIDE - 1):
+    for position in range(size + ROWS - 1):
         row = model.rows[work.profile[min(position, size - 1)].item]
         held = 0 if row.hashed or position >= size else min(max(row.capacity - start, 0), width)
         work.entries[position] = row.address + 4 * start
@@ -115,15 +116,22 @@ def _locate(model: Model, work: Work, start: int, width: int, loose: Array) -> N
 
 
 @inline
-def _source(work: Work, codes: Array, position: int) -> tuple[int, Vector, Vector]:
-    """Where a rated item's tile is, its key at 1, and its rating."""
-    return work.entries[position], full(codes[position]), full(codes[position]) & RATING_MASK
+def _keys(work: Work, codes: Array, position: int, lane: int) -> Vector:
+    bits, code = (
+        load(_tile_at(work.entries[u64(position)]), lane, LANES),
+        full(codes[u64(position)]),
+    )
+    return where(bits == ONE, code, bits & ~RATING_MASK | code & RATING_MASK)
 
 
 @inline
-def _keys(source: tuple[int, Vector, Vector], lane: int) -> Vector:
-    bits = load(_tile_at(source[0]), lane, LANES)
-    return where(bits == ONE, source[1], bits & ~RATING_MASK | source[2])
+def _four_keys(work: Work, codes: Array, first: int, lane: int) -> network.Four:
+    return (
+        _keys(work, codes, first, lane),
+        _keys(work, codes, first + 1, lane),
+        _keys(work, codes, first + 2, lane),
+        _keys(work, codes, first + 3, lane),
+    )
 
 
 @routine
@@ -131,19 +139,19 @@ def _find_greatest(work: Work, codes: Array, ranks: int, width: int) -> None:
     size, tiles = work.search.size, work.entries
     for lane in range(0, width, LANES):
         network.reset(_greatest(work, ranks, lane), ranks, RATING_MASK)
-    last = (size - 1) // STRIDE * STRIDE
+    last = (size - 1) // ROWS * ROWS
     # The smaller ids come first, so that later ties change nothing.
-    for first in range(last, -1, -STRIDE):
-        a, b = _source(work, codes, first), _source(work, codes, first + 1)
-        c, d = _source(work, codes, first + 2), _source(work, codes, first + 3)
+    for first in range(last, -1, -ROWS):
         # The next rows, or else the first rows of the next tile.
-        coming, onward = (first - STRIDE, 0) if first else (last, 4 * TILE)
-        w, x, y, z = tiles[coming], tiles[coming + 1], tiles[coming + 2], tiles[coming + 3]
+        coming, onward = (first - ROWS, 0) if first else (last, 4 * TILE)
         for lane in range(0, width, LANES):
-            for address in (w, x, y, z):
-                prefetch(address + onward + 4 * lane)
-            keys = _keys(a, lane), _keys(b, lane), _keys(c, lane), _keys(d, lane)
-            sift(_greatest(work, ranks, lane), ranks, last - first, keys)
+            for n in range(ROWS):
+                prefetch(tiles[u64(coming + n)] + onward + 4 * lane)
+            some, more = (
+                _four_keys(work, codes, first, lane),
+                _four_keys(work, codes, first + STRIDE, lane),
+            )
+            sift_eight(_greatest(work, ranks, lane), ranks, last - first, some, more)
 
 
 @inline
@@ -160,12 +168,12 @@ def _score_tile(work: Work, ranks: int, start: int, width: int) -> None:
 
 
 @inline
-def _is_barren(model: Model, work: Work, start: int) -> bool:
-    """Whether a tile's candidates are like no item, as by Pearson those with one rater are."""
-    for head in model.heads[start : start + TILE]:
-        if head.top:
-            return False
-    return work.search.symmetric
+def _width(model: Model, work: Work, start: int) -> int:
+    """A tile's, less the last candidates if they are like no item, as those with one rater are."""
+    end = min(start + TILE, work.search.span)
+    while work.search.symmetric and end > start and model.heads[end - 1].top == 0:
+        end -= 1
+    return (end - start + LANES - 1) & -LANES
 
 
 @routine
@@ -176,13 +184,13 @@ def sweep(model: Model, work: Work) -> None:
     ends = view(after, (span + TILE - 1) // TILE, np.int32)
     loose = view(_sort_loose(model, work, ends), 1 << 31, LOOSE)
     unit = (i64(search.high) - low) // RATING_MASK + 1  # hundredths to a step of the code
-    codes = view(work.ranks.ctypes.data, size + STRIDE, np.int32)  # each rating's key at 1
+    codes = view(work.ranks.ctypes.data, size + ROWS, np.int32)  # each rating's key at 1
     for position, rated in enumerate(work.profile[:size]):
         order, highest = max(MOST_TIES - (size - position), 0), max(highest, rated.rating)
         codes[position] = ONE + (order << RATING_BITS) + (rated.rating - low + unit - 1) // unit
     for tile in range(len(ends)):
-        start, width = tile * TILE, min(TILE, (span - tile * TILE + LANES - 1) & -LANES)
-        if not _is_barren(model, work, start):
+        start, width = tile * TILE, _width(model, work, tile * TILE)
+        if width:
             _locate(model, work, start, width, loose[ends[tile - 1] if tile else 0 : ends[tile]])
             _find_greatest(work, codes, ranks, width)
             _score_tile(work, ranks, start, width)

@@ -158,7 +158,7 @@ def bounded(model: Model, work: Work) -> None:
     if search.category_weight > 0:
         _score_categories(model, work, by_signature)
     tau, guesses, informed = _guess_tau(model, work), 1, False
-    leeway = LEEWAY * search.neighbors * tau
+    leeway = LEEWAY * search.neighbors * tau if search.steep else 0.0
     while True:
         _first_phase(model, work, tau, leeway, by_signature)
         leeway = 0.0

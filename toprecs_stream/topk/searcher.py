@@ -185,6 +185,7 @@ class Searcher:
             catalogue_only=settings.catalogue_only,
             incoming=measure["incoming"],
             symmetric=settings.similarity != "blend",
+            steep=settings.similarity != "pearson" and not settings.category_weight,
             cap=np.inf,
         )
 

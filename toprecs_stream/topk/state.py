@@ -28,6 +28,7 @@ SEARCH = record(
     ("catalogue_only", "?"),
     ("incoming", "?"),  # lists are ordered as Naive-2 reads them
     ("symmetric", "?"),  # s(x → j) is s(j → x)
+    ("steep", "?"),  # scores fall off quickly, so that a looser bound lets few more through
     ("fill", "?"),
     ("allowed", "i8"),  # the address of a mask by item, or 0 to allow all
     ("few", "i8"),  # `auto` scores every candidate if the user lacks only so many items

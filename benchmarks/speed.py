@@ -214,8 +214,8 @@ def build(trial: Trial) -> Iterator[Figure]:
         yield Figure("Build", trial.name, ours, "s", trial.lenskit(kind).name, theirs, 2)
     if platform.libc_ver()[0] == "glibc":
         ours, *peer_times = medians(tuple(map(in_fresh_memory, builds)) for _ in range(ROUNDS))
-        work, peer = "Build in fresh memory", "the faster LensKit ItemKNN"
-        yield Figure(work, trial.name, ours, "s", peer, min(peer_times))
+        work, peer = "Build in fresh memory", "LensKit ItemKNN, the faster"
+        yield Figure(work, trial.name, ours, "s", peer, min(peer_times), 2)
 
 
 def threads(trial: Trial) -> Iterator[Figure]:

@@ -133,7 +133,7 @@ class Recommender:
 
     def recommend(self, user: Id, k: int = 10, **options: Unpack[Options]) -> list[Recommendation]:
         """The user's top k. A short list, or an unknown user's, is filled with popular items."""
-        with self.lock:  # `_settled` would add a twentieth to a short list's time
+        with self.lock:  # not `_settled`, whose two calls count in a list this quick
             engine = self._engine
             engine.settle()
             question = engine.question(k, None, **options) if options else engine.plain_question(k)

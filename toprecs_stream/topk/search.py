@@ -79,13 +79,11 @@ def _run_algorithm(model: Model, work: Work, threshold: float) -> None:
     search, algorithm = work.search, work.search.algorithm
     if algorithm == HYBRID:
         algorithm = NAIVE2 if search.size > search.switch_over else NAIVE1
-    are_few = search.span - search.seen <= search.few
-    if algorithm == AUTO and search.scoring != RATING:
-        if are_few:
-            score_all(model, work)
-        else:
-            bounded(model, work)
-    elif (algorithm == AUTO and are_few) or algorithm == NAIVE1 or search.category_weight > 0:
+    if algorithm == AUTO and (search.passing or search.span - search.seen <= search.few):
+        score_all(model, work)
+    elif algorithm == AUTO and search.scoring != RATING:
+        bounded(model, work)
+    elif algorithm == NAIVE1 or search.category_weight > 0:  # no list is in the mix's order
         naive1(model, work)
     elif algorithm == NAIVE2:
         naive2(model, work)

@@ -24,6 +24,7 @@ from .together import AT_ONCE
 
 NO_FILTER = np.zeros(0, bool)
 _NO_THRESHOLDS = np.zeros(0)
+_NO_ITEMS = np.zeros(0, np.int64)
 _WISHES = 1024  # heads to deepen at once
 _LISTS_PER_THREAD = 32  # fewer are not worth a thread
 # With so few items that the user lacks, or that pass a filter, a bound costs more than it saves.
@@ -55,6 +56,11 @@ def _new_answers(count: int, question: Question) -> Answers:
     )
 
 
+def _few_passing(allowed: Array) -> Array:
+    is_few = len(allowed) and np.count_nonzero(allowed) <= _FEW_PASSING
+    return np.flatnonzero(allowed) if is_few else _NO_ITEMS
+
+
 class Searcher:
     def __init__(
         self, settings: ModelSettings, index: SimilarityIndex, catalogue: Catalogue
@@ -67,7 +73,7 @@ class Searcher:
         self._scratch: list[Queue] = []
         self._model: Model | None = None
         self._asked: Question | None = None  # held, since work areas have only its filter's address
-        self._span = 0
+        self._span, self._passing = 0, _NO_ITEMS
         self._singles: dict[object, tuple[Job, OneList]] = {}
         self._fitted = (-1, distribution.Fit(settings.distribution))
 
@@ -132,6 +138,7 @@ class Searcher:
             model = self._refit(shelves, threads)
         if question is not self._asked or index.span != self._span:
             self._asked, self._span = question, index.span
+            self._passing = _few_passing(question.allowed)
             for work in self._works:
                 self._write(work.search, question, index.span)
         return model
@@ -165,12 +172,10 @@ class Searcher:
         record["fill"], record["span"] = question.fill, span
         record["neighbors"] = min(settings.neighbors, max(span, 1))
         record["switch_over"] = own_switch if settings.switch_over is None else settings.switch_over
-        record["allowed"] = 0
         record["few"] = _FEW_LEFT // 2 if question.scoring == "rating" else _FEW_LEFT
-        if len(question.allowed):
-            record["allowed"] = question.allowed.ctypes.data
-            if np.count_nonzero(question.allowed) <= _FEW_PASSING:
-                record["few"] = span
+        record["allowed"] = question.allowed.ctypes.data if len(question.allowed) else 0
+        record["passing"] = self._passing.ctypes.data if len(self._passing) else 0
+        record["passing_count"] = len(self._passing)
 
     def _new_search(self) -> Record:
         settings, measure = self._settings, self._index.measure
@@ -233,7 +238,8 @@ class Searcher:
     def _new_single(
         self, model: Model, users: Array, question: Question, key: object
     ) -> tuple[Job, OneList]:
-        if len(self._singles) == _SINGLES:
+        outgrown = any(1 < len(job.users) < len(users) for job, _ in self._singles.values())
+        if outgrown or len(self._singles) == _SINGLES:
             self._singles.clear()
         answers, no_numbers = _new_answers(1, question), np.zeros(0, np.int32)
         asked = users, no_numbers, _NO_THRESHOLDS, np.zeros(0, np.int64)

@@ -31,6 +31,8 @@ SEARCH = record(
     ("steep", "?"),  # scores fall off quickly, so that a looser bound lets few more through
     ("fill", "?"),
     ("allowed", "i8"),  # the address of a mask by item, or 0 to allow all
+    ("passing", "i8"),  # the address of the allowed items' numbers if they are few, or else 0
+    ("passing_count", "i8"),
     ("few", "i8"),  # `auto` scores every candidate if the user lacks only so many items
     ("size", "i8"),  # of the profile: the paper's μ
     ("seen", "i8"),

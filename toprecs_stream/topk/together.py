@@ -24,9 +24,9 @@ from ..vectors import (
     where,
 )
 from . import network
-from .explore import SLACK, mix, offer_candidate
+from .explore import SLACK, mix, offer_candidate, score_exactly
 from .network import STRIDE, at_rank, four_at, sift
-from .state import Model, Work, close, is_open
+from .state import RATING, Model, Work, close, is_open
 
 AT_ONCE = 2 * STRIDE  # rated items fetched in one short loop, so that their cache misses overlap
 
@@ -45,12 +45,17 @@ def _mix_in_categories(model: Model, work: Work, rated: Record, out: Array) -> N
 
 @routine
 def score_all(model: Model, work: Work) -> None:
-    """Naive-1, `LANES` candidates at a time."""
-    count, last = 0, work.search.span - 1
-    for item in range(last + 1):
-        work.ranks[count].item = item
+    """Naive-1, with no bound: `LANES` candidates at a time if the scoring allows."""
+    search, count = work.search, 0
+    passing = view(search.passing, search.passing_count, np.int64)
+    total = len(passing) if search.passing else search.span
+    for n in range(total):
+        work.ranks[count].item = item = passing[n] if search.passing else n
         count += is_open(model, work, item)
-        if count == LANES or (count and item == last):
+        if count and search.scoring == RATING:
+            score_exactly(model, work, item)
+            count = 0
+        elif count == LANES or (count and n + 1 == total):
             score_together(model, work, work.ranks[:count])
             count = 0
 
